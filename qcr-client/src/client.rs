@@ -1,0 +1,164 @@
+//! A connection to the daemon that mends itself.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper_util::rt::TokioIo;
+use interprocess::local_socket::tokio::Stream;
+use qcr_proto::v1::daemon_service_client::DaemonServiceClient;
+use qcr_proto::v1::session_service_client::SessionServiceClient;
+use qcr_proto::v1::{HelloRequest, HelloResponse};
+use qcr_proto::{API_REVISION, Home, MAX_MESSAGE_BYTES, VERSION};
+use tokio::sync::Mutex;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Response, Status};
+
+use crate::error::is_disconnect;
+use crate::{Error, Follower, launch};
+
+/// How often one call is sent again before giving up, so that a crash loop ends.
+const MAX_RECONNECTS: u32 = 5;
+/// A daemon that is migrating a large database answers late; one that is frozen never does.
+const HANDSHAKE_LIMIT: Duration = Duration::from_secs(30);
+
+/// Cheap to clone; clones share one connection.
+#[derive(Clone)]
+pub struct Client {
+    home: Home,
+    may_start: bool,
+    accepts_older: bool,
+    link: Arc<Mutex<Link>>,
+}
+
+#[derive(Default)]
+struct Link {
+    rpc: Option<Rpc>,
+    /// Counts connections. After the first, a daemon that was stopped on purpose stays stopped.
+    generation: u64,
+}
+
+/// The services of one connection.
+#[derive(Clone)]
+pub struct Rpc {
+    channel: Channel,
+    hello: Arc<HelloResponse>,
+    generation: u64,
+}
+
+impl Rpc {
+    /// What the daemon said of itself.
+    pub fn hello(&self) -> &HelloResponse {
+        &self.hello
+    }
+
+    pub fn daemon(&self) -> DaemonServiceClient<Channel> {
+        DaemonServiceClient::new(self.channel.clone())
+    }
+
+    pub fn sessions(&self) -> SessionServiceClient<Channel> {
+        SessionServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+}
+
+impl Client {
+    /// Connects at the first call, and starts the daemon if need be.
+    pub fn new(home: Home) -> Self {
+        Self { home, may_start: true, accepts_older: false, link: Arc::default() }
+    }
+
+    /// Fails with [`Error::Stopped`] where it would start a daemon.
+    pub fn never_starting(self) -> Self {
+        Self { may_start: false, ..self }
+    }
+
+    /// Also talks to a daemon that lacks parts of this API, for calls that every release has.
+    pub fn accepting_older(self) -> Self {
+        Self { accepts_older: true, ..self }
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    /// Sends an RPC, again on a new connection if the daemon went away before it answered.
+    ///
+    /// `client.call(request, |rpc, request| async move { rpc.sessions().cancel(request).await })`
+    pub async fn call<Q: Clone, A, F>(
+        &self,
+        request: Q,
+        send: impl Fn(Rpc, Q) -> F,
+    ) -> Result<A, Error>
+    where
+        F: Future<Output = Result<Response<A>, Status>>,
+    {
+        let mut reconnects = 0;
+        loop {
+            let failure = match self.rpc().await {
+                Ok(rpc) => match send(rpc.clone(), request.clone()).await {
+                    Ok(response) => return Ok(response.into_inner()),
+                    Err(status) => {
+                        if is_disconnect(&status) {
+                            self.forget(&rpc).await;
+                        }
+                        status.into()
+                    }
+                },
+                Err(error) => error,
+            };
+            if !matches!(failure, Error::Unreachable(_)) || reconnects == MAX_RECONNECTS {
+                return Err(failure);
+            }
+            tokio::time::sleep(Duration::from_millis(10 << reconnects)).await;
+            reconnects += 1;
+        }
+    }
+
+    /// Streams a session's events after the cursor `after`, with live text if `deltas` is set.
+    pub fn follow(&self, session_id: &str, after: u64, deltas: bool) -> Follower {
+        Follower::new(self.clone(), session_id, after, deltas)
+    }
+
+    /// Starts a daemon that was stopped on purpose, because the user now asks for work.
+    pub async fn wake(&self) -> Result<(), Error> {
+        launch::connect_or_start(&self.home).await.map(drop)
+    }
+
+    /// The current connection, made now if there is none.
+    pub async fn rpc(&self) -> Result<Rpc, Error> {
+        let mut link = self.link.lock().await;
+        if let Some(rpc) = &link.rpc {
+            return Ok(rpc.clone());
+        }
+        let left_stopped = link.generation > 0 && self.home.stopped_marker().exists();
+        let stream = if self.may_start && !left_stopped {
+            launch::connect_or_start(&self.home).await?
+        } else {
+            launch::connect(&self.home).await?.ok_or(Error::Stopped)?
+        };
+        let (channel, hello) = handshake(stream).await?;
+        if hello.api_revision < API_REVISION && !self.accepts_older {
+            return Err(Error::OlderDaemon { daemon: hello.version });
+        }
+        link.generation += 1;
+        let rpc = Rpc { channel, hello: Arc::new(hello), generation: link.generation };
+        Ok(link.rpc.insert(rpc).clone())
+    }
+
+    async fn forget(&self, dead: &Rpc) {
+        self.link.lock().await.rpc.take_if(|rpc| rpc.generation == dead.generation);
+    }
+}
+
+async fn handshake(stream: Stream) -> Result<(Channel, HelloResponse), Error> {
+    // The channel gets this one stream, so that every new connection has its own handshake.
+    let mut stream = Some(TokioIo::new(stream));
+    let connector = tower::service_fn(move |_| {
+        std::future::ready(stream.take().ok_or(io::Error::from(io::ErrorKind::NotConnected)))
+    });
+    let channel = Endpoint::from_static("http://localhost").connect_with_connector_lazy(connector);
+    let mut daemon = DaemonServiceClient::new(channel.clone());
+    let hello = daemon.hello(HelloRequest { client: format!("qcr {VERSION}") });
+    let hello = tokio::time::timeout(HANDSHAKE_LIMIT, hello).await.map_err(|_| Error::Frozen)??;
+    Ok((channel, hello.into_inner()))
+}

@@ -1,0 +1,18 @@
+//! The library for any client of qcrd.
+//!
+//! [`Client`] starts the daemon when it is needed, and again after a crash. [`Client::call`] sends
+//! any RPC and repeats it if the daemon goes away meanwhile. A [`Follower`] streams a session's
+//! events across such gaps, without losing or repeating one.
+
+mod client;
+mod error;
+mod follow;
+mod launch;
+mod shell;
+pub mod show;
+
+pub use client::{Client, Rpc};
+pub use error::Error;
+pub use follow::Follower;
+pub use launch::Ephemeral;
+pub use shell::{Shell, new_id};

@@ -1,0 +1,60 @@
+//! Settings: defaults, then the user's file, the project's file and the environment.
+//!
+//! The doc comments on fields are what users read in the JSON Schema.
+
+mod providers;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::providers::{ModelSettings, ProviderSettings};
+use crate::gate::Mode;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Settings {
+    /// The model for new sessions.
+    pub model: ModelSettings,
+    /// Your own providers, and changes to the built-in ones, by name.
+    pub providers: std::collections::BTreeMap<String, ProviderSettings>,
+    /// What the agent may do without asking.
+    pub approval_mode: Mode,
+    /// The most replies that the model may give in one turn. No limit when unset.
+    pub max_turns: Option<std::num::NonZeroU32>,
+    /// How often a failed model request is tried again. Default: 8.
+    pub max_retries: Option<u32>,
+    /// Added to the end of the system prompt.
+    pub custom_instructions: Option<String>,
+    /// Also compact when the history has more messages than this. 0 turns that off.
+    pub auto_compress_threshold: u32,
+    /// The language of the terminal interface: "en" or "zh-CN". Follows LANG when unset.
+    pub language: Option<String>,
+    /// Which environment variables are stored, and which reach commands.
+    pub env: EnvSettings,
+    /// The daemon's own behaviour. Read when it starts.
+    pub daemon: DaemonSettings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct EnvSettings {
+    /// More variables to store in the database, so that they outlast a reboot. Never list a secret.
+    pub persist: Vec<String>,
+    /// Provider key variables that commands may see. By default they see none.
+    pub pass_keys: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DaemonSettings {
+    /// Exit after this long with no client and no running turn. 0 means never.
+    pub idle_exit_seconds: u64,
+    /// A turn cut off less than this long ago goes on by itself; an older one waits in the inbox.
+    pub auto_resume_seconds: u64,
+}
+
+impl Default for DaemonSettings {
+    fn default() -> Self {
+        Self { idle_exit_seconds: 30 * 60, auto_resume_seconds: 10 * 60 }
+    }
+}

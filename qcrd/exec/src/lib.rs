@@ -1,0 +1,1 @@
+//! Child processes that are bounded and die with qcrd.

@@ -1,0 +1,1 @@
+//! The qcr daemon: sessions behind a gRPC socket.
