@@ -1,1 +1,20 @@
 //! Model providers and their wire formats.
+//!
+//! A provider is data: `providers.json` with the user's settings laid over it. [`Providers`] turns
+//! that and a session's environment into a [`qcr_core::model::Model`], which encodes requests and
+//! decodes replies with one of the modules under `format`.
+
+mod catalogue;
+mod endpoint;
+mod error;
+mod failure;
+mod format;
+mod http;
+mod model;
+mod price;
+mod providers;
+mod stream;
+
+pub use catalogue::key_variables;
+pub use error::SetupError;
+pub use providers::Providers;

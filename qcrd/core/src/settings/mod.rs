@@ -7,7 +7,7 @@ mod providers;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::providers::{ModelSettings, ProviderSettings};
+pub use self::providers::*;
 use crate::gate::Mode;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
