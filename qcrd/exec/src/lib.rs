@@ -1,1 +1,21 @@
 //! Child processes that are bounded and die with qcrd.
+//!
+//! A [`Script`] runs in a process group of its own, with only the directory and variables that it
+//! is given. What it prints goes to a [`Capture`], which holds a fixed amount in memory.
+//!
+//! On Linux the kernel kills every group when qcrd ends, however it ends. A process that left its
+//! group still carries [`daemon_mark`], by which [`end_orphans`] finds it. Elsewhere only the mark
+//! works, so commands outlive a killed qcrd until the next one starts.
+
+mod capture;
+mod group;
+mod live;
+mod mark;
+#[cfg_attr(target_os = "linux", path = "processes/linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "processes/other.rs")]
+mod processes;
+mod script;
+
+pub use capture::{Capture, Captured, Gap, MAX_SPILL_BYTES};
+pub use mark::{daemon_mark, end_orphans, is_descendant};
+pub use script::{Ending, Error, Finished, Script};
