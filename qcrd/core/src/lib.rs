@@ -3,6 +3,7 @@
 //! A session is a log of [`event::Event`]s. The agent loop streams replies from a
 //! [`model::Model`] and runs each [`tool::Tool`] call that passes the [`gate`].
 
+mod arguments;
 pub mod env;
 pub mod gate;
 pub mod id;

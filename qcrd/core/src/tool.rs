@@ -97,12 +97,16 @@ impl Output {
 
 /// Tells one version of a file from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Stamp(u64);
+pub struct Stamp {
+    pub hash: u64,
+    /// From this line on, the model's own edits have made the line numbers that it read wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<usize>,
+}
 
 impl Stamp {
     pub fn of(bytes: &[u8]) -> Self {
-        Self(xxhash_rust::xxh3::xxh3_64(bytes))
+        Self { hash: xxhash_rust::xxh3::xxh3_64(bytes), moved_from: None }
     }
 }
 

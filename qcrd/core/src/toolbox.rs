@@ -8,6 +8,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
+use crate::arguments;
 use crate::text::nearest;
 use crate::tool::{Context, Intent, Output, Tool, ToolError, ToolSpec};
 
@@ -17,7 +18,7 @@ pub struct Toolbox {
     specs: OnceLock<Vec<ToolSpec>>,
 }
 
-type Parse = dyn Fn(&str) -> Result<Box<dyn Call>, ToolError> + Send + Sync;
+type Parse = dyn Fn(&str, &Value) -> Result<Box<dyn Call>, ToolError> + Send + Sync;
 
 struct Entry {
     name: &'static str,
@@ -39,8 +40,8 @@ pub trait Call: Send + Sync {
 impl Toolbox {
     pub fn with<T: Tool>(mut self, tool: T) -> Self {
         let tool = Arc::new(tool);
-        let parse = move |arguments: &str| -> Result<Box<dyn Call>, ToolError> {
-            Ok(Box::new(Typed { tool: tool.clone(), args: parse_arguments::<T>(arguments)? }))
+        let parse = move |text: &str, schema: &Value| -> Result<Box<dyn Call>, ToolError> {
+            Ok(Box::new(Typed { tool: tool.clone(), args: arguments::parse(text, schema)? }))
         };
         self.tools.push(Entry {
             name: T::NAME,
@@ -63,9 +64,9 @@ impl Toolbox {
     }
 
     pub fn parse(&self, name: &str, arguments: &str) -> Result<Box<dyn Call>, ToolError> {
-        let named = |entry: &&Entry| entry.name == name || entry.aliases.contains(&name);
-        if let Some(entry) = self.tools.iter().find(named) {
-            return (entry.parse)(arguments);
+        let named = |entry: &Entry| entry.name == name || entry.aliases.contains(&name);
+        if let Some(index) = self.tools.iter().position(named) {
+            return (self.tools[index].parse)(arguments, &self.specs()[index].parameters);
         }
         let names: Vec<_> = self.tools.iter().map(|entry| entry.name).collect();
         let hint = match nearest(name, names.iter().copied()) {
@@ -98,16 +99,6 @@ impl<T: Tool> Call for Typed<T> {
     fn run(self: Box<Self>, cx: Context) -> BoxFuture<'static, Result<Output, ToolError>> {
         Box::pin(async move { self.tool.run(self.args, cx).await })
     }
-}
-
-fn parse_arguments<T: Tool>(arguments: &str) -> Result<T::Args, ToolError> {
-    let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
-    let mut object: serde_json::Map<String, Value> = serde_json::from_str(arguments)
-        .map_err(|error| ToolError::Arguments(format!("not one JSON object ({error})")))?;
-    // Models write null for an argument that they mean to leave out.
-    object.retain(|_, value| !value.is_null());
-    serde_path_to_error::deserialize(Value::Object(object))
-        .map_err(|error| ToolError::Arguments(error.to_string()))
 }
 
 fn schema_of<Args: JsonSchema>() -> Value {

@@ -1,0 +1,12 @@
+//! The file work behind the tools.
+
+pub mod cancel;
+pub mod change;
+pub mod diff;
+pub mod edit;
+pub mod file;
+pub mod lines;
+pub mod near_miss;
+pub mod report;
+pub mod save;
+pub mod walk;

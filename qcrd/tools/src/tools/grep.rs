@@ -1,0 +1,306 @@
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Mutex;
+
+use globset::GlobSet;
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::DirEntry;
+use qcr_core::gate::Effect;
+use qcr_core::text::head;
+use qcr_core::tool::{Context, Intent, Output, Tool, ToolError};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::support::cancel::{Cancel, cancellable};
+use crate::support::file;
+use crate::support::report::{self, count, some_of};
+use crate::support::walk::{self, Walk, locked};
+
+const DEFAULT_RESULTS: usize = 50;
+const MAX_RESULTS: usize = 2_000;
+const MAX_CONTEXT: usize = 50;
+const MAX_SHOWN_CHARS: usize = 300;
+/// A line has to fit in memory to be searched.
+const MAX_LINE_BYTES: usize = 64 << 20;
+
+pub struct Grep;
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Args {
+    pattern: String,
+    /// File or directory
+    #[serde(default)]
+    path: String,
+    /// Only these files, e.g. *.rs
+    #[serde(default)]
+    glob: String,
+    case_insensitive: Option<bool>,
+    /// Lines around each match
+    context: Option<usize>,
+    /// Default 50
+    max_results: Option<usize>,
+}
+
+impl Tool for Grep {
+    type Args = Args;
+    const NAME: &'static str = "Grep";
+    const DESCRIPTION: &'static str =
+        "Find lines by regex (Rust syntax). Skips binary files and what .gitignore lists.";
+
+    fn intent(&self, args: &Args, cx: &Context) -> Result<Intent, ToolError> {
+        let Intent { subject, effects } = report::on_path(&args.path, Effect::Read, cx)?;
+        Ok(Intent { subject: format!("{} in {subject}", args.pattern), effects })
+    }
+
+    async fn run(&self, args: Args, cx: Context) -> Result<Output, ToolError> {
+        cancellable(move |cancel| {
+            let (search, path) = (Search::new(&args, &cx, cancel)?, cx.resolve(&args.path)?);
+            let notes =
+                if path.is_dir() { search.directory(&path) } else { search.lone_file(&path)? };
+            Ok(Output::text(search.answer() + &notes))
+        })
+        .await
+    }
+}
+
+struct Search<'a> {
+    matcher: RegexMatcher,
+    /// A glob, and whether files must match it or must not.
+    filter: Option<(GlobSet, bool)>,
+    context: usize,
+    limit: usize,
+    found: Mutex<Found>,
+    cx: &'a Context,
+    cancel: &'a Cancel,
+}
+
+/// The first matches in the order of their paths, whichever thread finds them first.
+#[derive(Default)]
+struct Found {
+    first: BTreeMap<OsString, Hits>,
+    /// The matches in `first`.
+    kept: usize,
+    files: usize,
+}
+
+/// What one file gave.
+#[derive(Default)]
+struct Hits {
+    lines: Vec<Line>,
+    matches: usize,
+    binary: bool,
+}
+
+struct Line {
+    number: u64,
+    is_match: bool,
+    text: String,
+}
+
+impl<'a> Search<'a> {
+    fn new(args: &Args, cx: &'a Context, cancel: &'a Cancel) -> Result<Self, ToolError> {
+        let matcher = RegexMatcherBuilder::new()
+            .case_insensitive(args.case_insensitive.unwrap_or(false))
+            .multi_line(true)
+            .crlf(true)
+            .line_terminator(Some(b'\n'))
+            .build(&args.pattern)
+            .map_err(|error| {
+                let advice = "A match lies within one line; put \\ before a literal ( [ { or +";
+                ToolError::Arguments(format!(
+                    "`pattern`: {}\n{advice}",
+                    head(&error.to_string(), 1_000)
+                ))
+            })?;
+        let (glob, wanted) =
+            args.glob.strip_prefix('!').map_or((&*args.glob, true), |g| (g, false));
+        let filter = match glob.trim_start_matches("./") {
+            "" => None,
+            path if glob.contains('/') => Some((walk::glob(path)?, wanted)),
+            name => Some((walk::glob(&format!("**/{name}"))?, wanted)),
+        };
+        let (context, limit) =
+            (args.context.unwrap_or(0), args.max_results.unwrap_or(DEFAULT_RESULTS));
+        if context > MAX_CONTEXT || limit == 0 {
+            let problem =
+                format!("`context` is at most {MAX_CONTEXT}, and `max_results` at least 1");
+            return Err(ToolError::Arguments(problem));
+        }
+        let limit = limit.min(MAX_RESULTS);
+        Ok(Self { matcher, filter, context, limit, found: Mutex::default(), cx, cancel })
+    }
+
+    fn searcher(&self) -> Searcher {
+        SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(MAX_LINE_BYTES))
+            .before_context(self.context)
+            .after_context(self.context)
+            .build()
+    }
+
+    /// Returns notes on what was left out, as [`Self::directory`] does.
+    fn lone_file(&self, path: &Path) -> Result<String, ToolError> {
+        let (file, _) = file::open(path, &file::options()).map_err(file::failure(path))?;
+        if !path.file_name().is_some_and(|name| self.wants(path, Path::new(name))) {
+            return Ok("[`glob` rules this file out]\n".into());
+        }
+        let binary = self.file(&mut self.searcher(), path, &file).map_err(ToolError::at(path))?;
+        let note = "[The search stopped at binary data. `grep -a` in Shell goes on]\n";
+        Ok(if binary { note.into() } else { String::new() })
+    }
+
+    fn directory(&self, root: &Path) -> String {
+        let walk = &Walk { root, max_depth: None, cancel: self.cancel };
+        let (secrets, options) = (&Mutex::new(Vec::new()), &file::options());
+        let problems = walk.run(|| {
+            let mut searcher = self.searcher();
+            move |entry: &DirEntry| {
+                let path = entry.path();
+                let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+                if !is_file || self.filter.is_some() && !self.wants(path, walk.relative(entry)) {
+                    return Ok(());
+                }
+                if !self.cx.may_search(path) {
+                    locked(secrets).push(self.cx.places.show(path));
+                    return Ok(());
+                }
+                let searched =
+                    options.open(path).and_then(|file| self.file(&mut searcher, path, &file));
+                searched
+                    .map(drop)
+                    .map_err(|error| format!("{}: {error}", self.cx.places.show(path)))
+            }
+        });
+        let mut secrets = locked(secrets);
+        if secrets.is_empty() {
+            return problems;
+        }
+        secrets.sort();
+        let names = some_of(&secrets);
+        format!(
+            "[Skipped, as they may hold secrets: {names}. Name one as `path` to ask]\n{problems}"
+        )
+    }
+
+    /// A glob may start at the searched directory or at the session's.
+    fn wants(&self, path: &Path, below_root: &Path) -> bool {
+        self.filter.as_ref().is_none_or(|(glob, wanted)| {
+            let from_cwd =
+                || path.strip_prefix(&self.cx.places.cwd).is_ok_and(|p| glob.is_match(p));
+            (glob.is_match(below_root) || from_cwd()) == *wanted
+        })
+    }
+
+    /// Returns whether binary data ended the search.
+    fn file(&self, searcher: &mut Searcher, path: &Path, file: &File) -> io::Result<bool> {
+        let mut sink = Collector { search: self, hits: Hits::default() };
+        let searched = searcher.search_reader(&self.matcher, self.cancel.guard(file), &mut sink);
+        let binary = sink.hits.binary;
+        if sink.hits.matches > 0 {
+            locked(&self.found).add(path, sink.hits, self.limit);
+        }
+        searched.map(|()| binary)
+    }
+
+    fn answer(&self) -> String {
+        let found = locked(&self.found);
+        if found.files == 0 {
+            return "[No matches]\n".into();
+        }
+        let lines = found.first.iter().flat_map(|(path, hits)| {
+            let name = self.cx.places.show(Path::new(path));
+            let mut matches = 0;
+            hits.lines.iter().map(move |line| {
+                matches += usize::from(line.is_match);
+                let mark = if line.is_match { ':' } else { '-' };
+                (line, matches, format!("{name}{mark}{}{mark} {}", line.number, line.text))
+            })
+        });
+        let (mut wanted, mut matches, mut last_match) = (Vec::new(), 0, 0);
+        for (line, matches_in_file, text) in lines {
+            let trails = matches_in_file > 0 && line.number <= last_match + self.context as u64;
+            if matches == self.limit && (line.is_match || !trails) {
+                break;
+            }
+            if line.is_match {
+                (matches, last_match) = (matches + 1, line.number);
+            }
+            wanted.push((line.is_match, text));
+        }
+        let (mut text, fitted) = report::fitting(wanted.iter().map(|(_, text)| text.clone()));
+        let shown = wanted[..fitted].iter().filter(|(is_match, _)| *is_match).count();
+        if shown < found.kept {
+            let can_raise = shown == self.limit && shown < MAX_RESULTS;
+            let raise = if can_raise { " or raise max_results" } else { "" };
+            let files = count(found.files, "file");
+            text += &format!(
+                "[Stopped after {shown}; matches are in {files}. Narrow the search{raise}]\n"
+            );
+        }
+        text
+    }
+}
+
+impl Found {
+    /// Keeps more than `limit` matches if there are more, which is how the answer knows.
+    fn add(&mut self, path: &Path, hits: Hits, limit: usize) {
+        self.files += 1;
+        self.kept += hits.matches;
+        self.first.insert(path.into(), hits);
+        while let Some(last) = self.first.last_entry()
+            && self.kept - last.get().matches > limit
+        {
+            self.kept -= last.remove().matches;
+        }
+    }
+}
+
+struct Collector<'a> {
+    search: &'a Search<'a>,
+    hits: Hits,
+}
+
+impl Collector<'_> {
+    fn push(&mut self, number: Option<u64>, line: &[u8], is_match: bool) -> io::Result<()> {
+        let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
+        // Of a long line, show the part around the match.
+        let mut start = 0;
+        if line.len() > MAX_SHOWN_CHARS {
+            let found = self.search.matcher.find(line).map_err(io::Error::other)?;
+            start = found.map_or(0, |found| found.start().saturating_sub(MAX_SHOWN_CHARS / 3));
+            start += line[start..].iter().take(3).take_while(|byte| *byte & 0xC0 == 0x80).count();
+        }
+        let window =
+            String::from_utf8_lossy(&line[start..line.len().min(start + 5 * MAX_SHOWN_CHARS)]);
+        let shown = head(&window, MAX_SHOWN_CHARS);
+        let mark = |cut| if cut { "[…]" } else { "" };
+        let text = [mark(start > 0), shown, mark(shown.len() < window.len())].concat();
+        self.hits.lines.push(Line { number: number.unwrap_or_default(), is_match, text });
+        Ok(())
+    }
+}
+
+impl Sink for Collector<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        self.push(found.line_number(), found.bytes(), true)?;
+        self.hits.matches += 1;
+        Ok(self.hits.matches <= self.search.limit)
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
+        self.push(line.line_number(), line.bytes(), false).map(|()| true)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _offset: u64) -> io::Result<bool> {
+        self.hits.binary = true;
+        Ok(false)
+    }
+}
