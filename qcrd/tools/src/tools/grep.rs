@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
+use std::io::{self, BufReader};
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -200,7 +200,9 @@ impl<'a> Search<'a> {
     /// Returns whether binary data ended the search.
     fn file(&self, searcher: &mut Searcher, path: &Path, file: &File) -> io::Result<bool> {
         let mut sink = Collector { search: self, hits: Hits::default() };
-        let searched = searcher.search_reader(&self.matcher, self.cancel.guard(file), &mut sink);
+        // The buffer spares each file the system call for three bytes that looks for a BOM.
+        let reader = BufReader::new(self.cancel.guard(file));
+        let searched = searcher.search_reader(&self.matcher, reader, &mut sink);
         let binary = sink.hits.binary;
         if sink.hits.matches > 0 {
             locked(&self.found).add(path, sink.hits, self.limit);
