@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use qcr_core::tool::Stamp;
 use similar::{Algorithm, capture_diff_slices, group_diff_ops};
 
-use super::lines::common_ends;
+use super::lines::{common_ends, without_ending};
 
 const CONTEXT_LINES: usize = 3;
 /// A changed region with more lines is shown as replaced whole.
@@ -73,10 +73,8 @@ fn write_hunks(diff: &mut String, old: &[u8], new: &[u8]) -> Option<()> {
 
 fn write_line(diff: &mut String, sign: &str, line: &[u8]) -> Option<()> {
     let room = MAX_DIFF_BYTES.checked_sub(diff.len())?;
-    let text = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n"));
-    let shown = text.unwrap_or(line);
+    let shown = without_ending(line);
     diff.extend([sign, &shown[..shown.len().min(room)].to_str_lossy()]);
-    (shown.len() <= room).then(|| {
-        diff.push_str(text.map_or("\n\\ No newline at end of file\n", |_| "\n"));
-    })
+    let ending = if line.ends_with(b"\n") { "\n" } else { "\n\\ No newline at end of file\n" };
+    (shown.len() <= room).then(|| diff.push_str(ending))
 }

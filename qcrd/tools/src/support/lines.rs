@@ -95,3 +95,7 @@ pub fn common_ends<T: PartialEq>(old: &[T], new: &[T]) -> (usize, usize) {
         old[prefix..].iter().rev().zip(new[prefix..].iter().rev()).take_while(same).count();
     (prefix, suffix)
 }
+
+pub fn without_ending(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line)
+}

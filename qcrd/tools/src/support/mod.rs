@@ -5,6 +5,7 @@ pub mod change;
 pub mod diff;
 pub mod edit;
 pub mod file;
+pub mod hits;
 pub mod lines;
 pub mod near_miss;
 pub mod report;

@@ -54,7 +54,8 @@ pub fn find(
         let advice = "nor anything like it. Read the file again";
         return Err(ToolError::Failed(format!("`old_text` {problem}, {advice}.")));
     };
-    let mut message = format!("`old_text` {problem}. Quote it exactly; the closest lines are:");
+    let mut message =
+        format!("`old_text` {problem}. Quote it exactly, or edit by line. The closest lines:");
     for (index, line) in lines.iter().enumerate().skip(start).take(old.len().min(MAX_SHOWN_LINES)) {
         let line = line.to_str_lossy();
         message += &format!("\n{}\t{}", first_line + index, head(&line, MAX_SHOWN_CHARS));
@@ -63,7 +64,7 @@ pub fn find(
 }
 
 fn is_blank(line: &[u8]) -> bool {
-    line.trim_ascii().is_empty()
+    unindented(line).is_empty()
 }
 
 /// Blank lines around the quote say nothing about where it is.
@@ -89,7 +90,7 @@ fn loose_matches(lines: &[&[u8]], old: &[&[u8]]) -> Vec<usize> {
     let squeeze = |lines: &[&[u8]]| {
         let mut joined = vec![b'\n'];
         for line in lines {
-            let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+            let words = line.fields_with(char::is_whitespace);
             words.for_each(|word| joined.extend(word.iter().chain(b" ")));
             joined.push(b'\n');
         }
@@ -106,8 +107,13 @@ fn loose_matches(lines: &[&[u8]], old: &[&[u8]]) -> Vec<usize> {
     starts
 }
 
+/// No-break spaces count too: they come in with pasted text, and a model sees them as spaces.
+fn unindented(line: &[u8]) -> &[u8] {
+    line.trim_start_with(char::is_whitespace)
+}
+
 fn indent(line: &[u8]) -> &[u8] {
-    &line[..line.len() - line.trim_ascii_start().len()]
+    &line[..line.len() - unindented(line).len()]
 }
 
 /// `new`, indented as `found` is where `old` was not. `None` if that would take a guess.
@@ -132,7 +138,7 @@ fn refit(found: &[&[u8]], old: &[&[u8]], new: &[&[u8]]) -> Option<Vec<u8>> {
         let (old, found) = real.iter().rfind(|(old, _)| line.starts_with(old))?;
         let deeper = &indent(line)[old.len()..];
         let deeper = spaces_per_tab.map_or(deeper.to_vec(), |spaces| deeper.replace(spaces, "\t"));
-        Some([found, &deeper[..], line.trim_ascii_start()].concat())
+        Some([found, &deeper[..], unindented(line)].concat())
     };
 
     // Lines that the edit only repeats keep the file's bytes.

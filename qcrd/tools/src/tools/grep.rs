@@ -1,14 +1,11 @@
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::Path;
 use std::sync::Mutex;
 
 use globset::GlobSet;
-use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use ignore::DirEntry;
 use qcr_core::gate::Effect;
 use qcr_core::text::head;
@@ -18,13 +15,13 @@ use serde::Deserialize;
 
 use crate::support::cancel::{Cancel, cancellable};
 use crate::support::file;
+use crate::support::hits::{Collector, Found};
 use crate::support::report::{self, count, some_of};
 use crate::support::walk::{self, Walk, locked};
 
 const DEFAULT_RESULTS: usize = 50;
 const MAX_RESULTS: usize = 2_000;
 const MAX_CONTEXT: usize = 50;
-const MAX_SHOWN_CHARS: usize = 300;
 /// A line has to fit in memory to be searched.
 const MAX_LINE_BYTES: usize = 64 << 20;
 
@@ -77,29 +74,6 @@ struct Search<'a> {
     found: Mutex<Found>,
     cx: &'a Context,
     cancel: &'a Cancel,
-}
-
-/// The first matches in the order of their paths, whichever thread finds them first.
-#[derive(Default)]
-struct Found {
-    first: BTreeMap<OsString, Hits>,
-    /// The matches in `first`.
-    kept: usize,
-    files: usize,
-}
-
-/// What one file gave.
-#[derive(Default)]
-struct Hits {
-    lines: Vec<Line>,
-    matches: usize,
-    binary: bool,
-}
-
-struct Line {
-    number: u64,
-    is_match: bool,
-    text: String,
 }
 
 impl<'a> Search<'a> {
@@ -197,46 +171,21 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// Returns whether binary data ended the search.
-    fn file(&self, searcher: &mut Searcher, path: &Path, file: &File) -> io::Result<bool> {
-        let mut sink = Collector { search: self, hits: Hits::default() };
-        // The buffer spares each file the system call for three bytes that looks for a BOM.
-        let reader = BufReader::new(self.cancel.guard(file));
-        let searched = searcher.search_reader(&self.matcher, reader, &mut sink);
-        let binary = sink.hits.binary;
-        if sink.hits.matches > 0 {
-            locked(&self.found).add(path, sink.hits, self.limit);
-        }
-        searched.map(|()| binary)
-    }
-
     fn answer(&self) -> String {
         let found = locked(&self.found);
         if found.files == 0 {
             return "[No matches]\n".into();
         }
-        let lines = found.first.iter().flat_map(|(path, hits)| {
-            let name = self.cx.places.show(Path::new(path));
-            let mut matches = 0;
-            hits.lines.iter().map(move |line| {
-                matches += usize::from(line.is_match);
-                let mark = if line.is_match { ':' } else { '-' };
-                (line, matches, format!("{name}{mark}{}{mark} {}", line.number, line.text))
-            })
-        });
-        let (mut wanted, mut matches, mut last_match) = (Vec::new(), 0, 0);
-        for (line, matches_in_file, text) in lines {
-            let trails = matches_in_file > 0 && line.number <= last_match + self.context as u64;
-            if matches == self.limit && (line.is_match || !trails) {
-                break;
-            }
-            if line.is_match {
-                (matches, last_match) = (matches + 1, line.number);
-            }
-            wanted.push((line.is_match, text));
+        let lines = found.lines(self.limit, self.context);
+        let (mut text, fitted) = report::fitting(lines.iter().map(|(path, line)| {
+            let (name, mark) = (self.cx.places.show(path), if line.is_match { ':' } else { '-' });
+            format!("{name}{mark}{}{mark} {}", line.number, line.text)
+        }));
+        if text.contains("[…]") {
+            text +=
+                "[Long lines are cut at […]. ReadFile shows more of a line that is read alone]\n";
         }
-        let (mut text, fitted) = report::fitting(wanted.iter().map(|(_, text)| text.clone()));
-        let shown = wanted[..fitted].iter().filter(|(is_match, _)| *is_match).count();
+        let shown = lines[..fitted].iter().filter(|(_, line)| line.is_match).count();
         if shown < found.kept {
             let can_raise = shown == self.limit && shown < MAX_RESULTS;
             let raise = if can_raise { " or raise max_results" } else { "" };
@@ -247,62 +196,17 @@ impl<'a> Search<'a> {
         }
         text
     }
-}
 
-impl Found {
-    /// Keeps more than `limit` matches if there are more, which is how the answer knows.
-    fn add(&mut self, path: &Path, hits: Hits, limit: usize) {
-        self.files += 1;
-        self.kept += hits.matches;
-        self.first.insert(path.into(), hits);
-        while let Some(last) = self.first.last_entry()
-            && self.kept - last.get().matches > limit
-        {
-            self.kept -= last.remove().matches;
+    /// Returns whether binary data ended the search.
+    fn file(&self, searcher: &mut Searcher, path: &Path, file: &File) -> io::Result<bool> {
+        let mut sink = Collector::new(&self.matcher, self.limit);
+        // The buffer spares each file the system call for three bytes that looks for a BOM.
+        let reader = BufReader::new(self.cancel.guard(file));
+        let searched = searcher.search_reader(&self.matcher, reader, &mut sink);
+        let binary = sink.met_binary;
+        if sink.hits.matches > 0 {
+            locked(&self.found).add(path, sink.hits, self.limit);
         }
-    }
-}
-
-struct Collector<'a> {
-    search: &'a Search<'a>,
-    hits: Hits,
-}
-
-impl Collector<'_> {
-    fn push(&mut self, number: Option<u64>, line: &[u8], is_match: bool) -> io::Result<()> {
-        let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
-        // Of a long line, show the part around the match.
-        let mut start = 0;
-        if line.len() > MAX_SHOWN_CHARS {
-            let found = self.search.matcher.find(line).map_err(io::Error::other)?;
-            start = found.map_or(0, |found| found.start().saturating_sub(MAX_SHOWN_CHARS / 3));
-            start += line[start..].iter().take(3).take_while(|byte| *byte & 0xC0 == 0x80).count();
-        }
-        let window =
-            String::from_utf8_lossy(&line[start..line.len().min(start + 5 * MAX_SHOWN_CHARS)]);
-        let shown = head(&window, MAX_SHOWN_CHARS);
-        let mark = |cut| if cut { "[…]" } else { "" };
-        let text = [mark(start > 0), shown, mark(shown.len() < window.len())].concat();
-        self.hits.lines.push(Line { number: number.unwrap_or_default(), is_match, text });
-        Ok(())
-    }
-}
-
-impl Sink for Collector<'_> {
-    type Error = io::Error;
-
-    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
-        self.push(found.line_number(), found.bytes(), true)?;
-        self.hits.matches += 1;
-        Ok(self.hits.matches <= self.search.limit)
-    }
-
-    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
-        self.push(line.line_number(), line.bytes(), false).map(|()| true)
-    }
-
-    fn binary_data(&mut self, _: &Searcher, _offset: u64) -> io::Result<bool> {
-        self.hits.binary = true;
-        Ok(false)
+        searched.map(|()| binary)
     }
 }

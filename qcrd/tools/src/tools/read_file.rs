@@ -14,6 +14,7 @@ use serde::Deserialize;
 
 use crate::support::cancel::{Cancel, cancellable};
 use crate::support::file::{self, MAX_FILE_BYTES, SNIFF_BYTES};
+use crate::support::lines::without_ending;
 use crate::support::report::{self, MAX_BODY_BYTES, count};
 
 pub const ALL_LINES: RangeInclusive<usize> = 1..=usize::MAX;
@@ -111,7 +112,7 @@ fn numbered(mut text: impl BufRead, lines: RangeInclusive<usize>) -> io::Result<
         if text.by_ref().take(room as u64).read_until(b'\n', &mut line)? == 0 {
             break;
         }
-        let content = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(&line);
+        let content = without_ending(&line);
         let decoded = String::from_utf8_lossy(content);
         let shown = head(&decoded, width);
         more = !body.is_empty() && body.len() + shown.len() > MAX_BODY_BYTES

@@ -94,6 +94,7 @@ fn a_near_miss_in_whitespace_is_fitted_to_the_file() {
         quote("    if a {\n    }", "    if a {\n        b\n    }"),
         "\tif a {\n\t\tb\n\t}\n",
     );
+    check("\u{A0}\u{A0}x\u{A0}= 1\n", quote("  x = 1", "  y"), "\u{A0}\u{A0}y\n");
     check("a\r\nx  =  1\r\nb\r\n", quote("x = 1\n", ""), "a\r\nb\r\n");
 }
 
