@@ -1,12 +1,15 @@
 //! Providers as data: the built-in entries, and the user's settings laid over them.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use qcr_core::settings::{ModelFacts, OAuthSettings, ProviderSettings, Settings};
 use qcr_core::text::nearest;
+use reqwest::Url;
 use serde::Deserialize;
 
 use crate::SetupError;
+use crate::format::Dialect;
 
 static BUILT_IN: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../providers.json")).unwrap_or_else(|error| {
@@ -24,12 +27,41 @@ pub(crate) struct Entry {
     pub title: String,
     pub key_variables: Vec<String>,
     pub base_variable: Option<String>,
+    /// The path for a base URL that has none.
+    pub base_path: Option<String>,
+    /// Another name for that provider, whose saved keys and models it shares.
+    pub variant_of: Option<String>,
     /// A server that the user runs, which needs no key.
     pub local: bool,
-    /// Chat only: every assistant message must have `reasoning_content`.
-    pub always_reasoning: bool,
+    /// Where a local server tells the windows that its models were loaded with.
+    pub loaded_models_path: Option<String>,
+    /// Each model has its own format, and requests say who began them.
+    pub copilot: bool,
+    pub dialect: Dialect,
+    /// Chat only: models whose ids start with this need cache marks.
+    pub cache_marks_prefix: Option<String>,
+    /// The models that can drop thinking which no longer fits the history.
+    pub loose_binding: Vec<String>,
+    /// The provider's own domains, as against a gateway or a server that imitates it.
+    pub domains: Vec<String>,
+    /// Settings that hold only there.
+    pub on_domains: ProviderSettings,
+    pub notice: Option<String>,
+    pub alternative: Option<String>,
     #[serde(flatten)]
     pub settings: ProviderSettings,
+}
+
+impl Entry {
+    pub fn owns(&self, url: &Url) -> bool {
+        let rest = |domain: &String| url.domain()?.strip_suffix(domain.as_str());
+        self.domains.iter().filter_map(rest).any(|rest| rest.is_empty() || rest.ends_with('.'))
+    }
+
+    pub fn models(&self) -> &BTreeMap<String, ModelFacts> {
+        let original = BUILT_IN.iter().find(|entry| Some(&entry.id) == self.variant_of.as_ref());
+        &original.unwrap_or(self).settings.models
+    }
 }
 
 /// One provider as a session sees it.
@@ -39,6 +71,8 @@ pub(crate) struct Provider<'a> {
     /// Blank for the user's own providers.
     pub entry: &'static Entry,
     pub user: &'a ProviderSettings,
+    /// Its requests go to one of its own domains.
+    on_domain: bool,
 }
 
 impl<'a> Provider<'a> {
@@ -46,9 +80,14 @@ impl<'a> Provider<'a> {
     pub fn all(settings: &'a Settings) -> impl Iterator<Item = Self> {
         let built_in = BUILT_IN.iter().map(|entry| {
             let user = settings.providers.get(&entry.id).unwrap_or(&BLANK.settings);
-            Self { id: &entry.id, entry, user }
+            Self { id: &entry.id, entry, user, on_domain: false }
         });
-        let own = settings.providers.iter().map(|(id, user)| Self { id, entry: &BLANK, user });
+        let own = settings.providers.iter().map(|(id, user)| Self {
+            id,
+            entry: &BLANK,
+            user,
+            on_domain: false,
+        });
         built_in.chain(own.filter(|own| BUILT_IN.iter().all(|entry| entry.id != own.id)))
     }
 
@@ -63,9 +102,50 @@ impl<'a> Provider<'a> {
         })
     }
 
-    /// The user's value for a setting, or else the built-in one.
+    /// The provider as it is when reached at `base`.
+    pub fn at(self, base: &Url) -> Self {
+        Self { on_domain: self.entry.owns(base), ..self }
+    }
+
+    /// Its settings, the user's first.
+    pub fn layers(&self) -> impl DoubleEndedIterator<Item = &'a ProviderSettings> + use<'a> {
+        [
+            Some(self.user),
+            self.on_domain.then_some(&self.entry.on_domains),
+            Some(&self.entry.settings),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    /// A setting from the first layer that has it.
     pub fn get<T>(&self, field: impl Fn(&'a ProviderSettings) -> Option<T>) -> Option<T> {
-        field(self.user).or_else(|| field(&self.entry.settings))
+        self.layers().find_map(field)
+    }
+
+    pub fn default_model(&self) -> Option<&'a str> {
+        self.get(|layer| layer.default_model.as_deref())
+    }
+
+    /// A server of the user's own may do without a key.
+    pub fn expects_key(&self, base: &Url) -> bool {
+        self.entry.owns(base) || self.user.api_key_env.is_some()
+    }
+
+    pub fn no_key(&self) -> SetupError {
+        SetupError::NoKey {
+            provider: self.id.into(),
+            variable: self.key_variables().first().cloned(),
+        }
+    }
+
+    /// The id under which its keys are saved.
+    pub fn account(&self) -> &'a str {
+        self.entry.variant_of.as_deref().unwrap_or(self.id)
+    }
+
+    pub fn title(&self) -> &'a str {
+        if self.entry.title.is_empty() { self.id } else { &self.entry.title }
     }
 
     pub fn oauth(&self, field: fn(&OAuthSettings) -> &Option<String>) -> Option<&'a str> {

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use qcr_core::model::{ModelError, ModelErrorKind};
 use qcr_core::text::one_line;
-use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
+use reqwest::{StatusCode, Url};
 use serde_json::Value;
+
+use crate::SetupError;
 
 /// A limit that lifts later than this is not worth holding a turn for.
 const MAX_WAIT: Duration = Duration::from_secs(10 * 60);
@@ -30,6 +32,7 @@ const OVERFLOW_WORDS: &[&str] = &[
     "maximum context length",
     "prompt is too long",
     "prompt too long",
+    "exceed context limit",
     "request_too_large",
     "model_context_window_exceeded",
     "input token count",
@@ -68,7 +71,9 @@ const STATUS_BY_CODE: &[(&str, u16)] = &[
     ("inspection_failed", 400),
 ];
 
-#[derive(Debug)]
+/// It may quote a key, so people see it only through [`Failure::explain`].
+#[derive(Debug, thiserror::Error)]
+#[error("the request failed")]
 pub(crate) enum Failure {
     /// No connection was made.
     Unreachable(String),
@@ -94,8 +99,7 @@ pub(crate) struct Refusal {
 /// Whom a failure is about.
 pub(crate) struct Peer<'a> {
     pub provider: &'a str,
-    /// The URL's scheme, host and port.
-    pub origin: String,
+    pub url: &'a Url,
     /// The next step after a refused key.
     pub key_advice: &'a str,
     pub secrets: Vec<&'a str>,
@@ -148,7 +152,7 @@ impl Failure {
     }
 
     pub fn explain(&self, peer: &Peer<'_>) -> ModelError {
-        let Peer { provider, origin, .. } = peer;
+        let (provider, origin) = (peer.provider, peer.url.origin().ascii_serialization());
         let (kind, message) = match self {
             Self::Unreachable(cause) => (
                 ModelErrorKind::Unreachable,
@@ -286,6 +290,12 @@ impl From<reqwest::Error> for Failure {
         } else {
             Self::Broken(format!("the connection broke: {cause}; try again"))
         }
+    }
+}
+
+impl From<SetupError> for Failure {
+    fn from(error: SetupError) -> Self {
+        Self::Fatal(error.to_string())
     }
 }
 

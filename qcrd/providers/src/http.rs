@@ -15,6 +15,9 @@ use crate::failure::Failure;
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
 /// Sessions seldom differ in their routes; this only bounds a daemon that runs for months.
 const MAX_CLIENTS: usize = 32;
+/// For a request that is not a model's reply: a list, a token.
+pub(crate) const SMALL_REQUEST_LIMIT: Duration = Duration::from_secs(30);
+const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 /// An error's body comes with its head, unless the server is broken.
 const ERROR_BODY_LIMIT: Duration = Duration::from_secs(10);
@@ -100,12 +103,16 @@ fn is_loopback(url: &Url) -> bool {
 impl Route {
     fn build(&self) -> Result<Client, Failure> {
         let roots = self.roots.as_ref().map_or(Ok(RootCertStore::empty()), Roots::load)?;
-        let mut tls =
-            ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-                .with_safe_default_protocol_versions()
-                .map_err(|error| Failure::Fatal(format!("cannot set up TLS: {error}")))?
-                .with_root_certificates(roots)
-                .with_no_client_auth();
+        #[expect(
+            deprecated,
+            reason = "ring is deprecated only for lacking post-quantum key exchange"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        let mut tls = ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .map_err(|error| Failure::Fatal(format!("cannot set up TLS: {error}")))?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         let mut builder = Client::builder()
             .tls_backend_preconfigured(tls)
@@ -167,8 +174,20 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response, Failure> {
     Err(Failure::from_response(response.status(), response.headers(), &body))
 }
 
+/// Reads a whole body that is not a stream.
+pub(crate) async fn read(mut response: Response) -> Result<Vec<u8>, Failure> {
+    let mut body = Vec::new();
+    read_into(&mut body, &mut response, MAX_DOCUMENT_BYTES).await?;
+    Ok(body)
+}
+
+/// Sends a small request and reads its answer.
+pub(crate) async fn fetch(request: RequestBuilder) -> Result<Vec<u8>, Failure> {
+    read(send(request.timeout(SMALL_REQUEST_LIMIT)).await?).await
+}
+
 /// Reads a body of at most `limit` bytes. After a failure, `body` holds what had arrived.
-pub(crate) async fn read_into(
+async fn read_into(
     body: &mut Vec<u8>,
     response: &mut Response,
     limit: usize,

@@ -4,17 +4,24 @@
 //! that and a session's environment into a [`qcr_core::model::Model`], which encodes requests and
 //! decodes replies with one of the modules under `format`.
 
+mod auth;
 mod catalogue;
 mod endpoint;
 mod error;
 mod failure;
 mod format;
 mod http;
+mod listing;
 mod model;
 mod price;
 mod providers;
+mod setup;
 mod stream;
+mod survey;
+mod url;
 
+pub use auth::PendingLogin;
 pub use catalogue::key_variables;
 pub use error::SetupError;
-pub use providers::Providers;
+pub use providers::{NewKey, Providers};
+pub use survey::{AuthMethod, KeySource, ModelList, ProviderStatus};

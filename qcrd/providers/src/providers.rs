@@ -1,28 +1,50 @@
-//! The daemon's way in: choosing a model and opening a line to it.
+//! The daemon's way in: choosing a model, opening a line to it, and keeping its keys.
 
 use std::path::Path;
-use std::time::Duration;
 
 use qcr_core::env::Env;
 use qcr_core::message::ModelName;
 use qcr_core::model::Model;
 use qcr_core::settings::Settings;
 
-use crate::SetupError;
-use crate::catalogue::{Provider, merge_facts};
-use crate::endpoint::{BASE_VARIABLE, base_url};
-use crate::format::Options;
+use crate::auth::{KeyFile, OAuth, PendingLogin, Saved, Tokens, checked_key};
+use crate::catalogue::Provider;
+use crate::endpoint::Endpoint;
 use crate::http::Clients;
-use crate::model::{Line, RemoteModel};
-use crate::stream::Patience;
+use crate::listing::Listings;
+use crate::model::RemoteModel;
+use crate::setup::{Key, Setup};
+use crate::{SetupError, url};
 
+/// What all sessions share: connections, tokens and the servers' lists of models.
 pub struct Providers {
+    keys: KeyFile,
     clients: Clients,
+    tokens: Tokens,
+    pub(crate) listings: Listings,
+}
+
+/// A key to save.
+#[derive(Clone, Copy)]
+pub struct NewKey<'a> {
+    pub provider: &'a str,
+    /// What the `model.key` setting calls it.
+    pub name: Option<&'a str>,
+    /// Empty for a server that needs none.
+    pub key: &'a str,
+    /// Where the key belongs, if not at the provider's usual URL.
+    pub api_base: Option<&'a str>,
 }
 
 impl Providers {
-    pub fn new(_qcr_home: &Path) -> Self {
-        Self { clients: Clients::default() }
+    pub fn new(qcr_home: &Path) -> Self {
+        let keys = KeyFile::new(qcr_home);
+        Self {
+            keys,
+            clients: Clients::default(),
+            tokens: Tokens::default(),
+            listings: Listings::default(),
+        }
     }
 
     pub fn exists(&self, provider: &str, settings: &Settings) -> bool {
@@ -31,29 +53,16 @@ impl Providers {
 
     /// The model that the settings name, with the gaps filled from defaults and the keys at hand.
     pub fn choose(&self, settings: &Settings, env: &Env) -> Result<ModelName, SetupError> {
-        let provider = match &settings.model.provider {
-            Some(id) => Provider::find(id, settings)?,
-            None => Provider::all(settings)
-                .find(|provider| {
-                    let variables =
-                        provider.key_variables().iter().chain(&provider.entry.base_variable);
-                    variables
-                        .map(String::as_str)
-                        .chain([BASE_VARIABLE])
-                        .any(|name| env.get(name).is_some())
-                })
-                .ok_or(SetupError::NoProvider)?,
-        };
-        let model = settings
-            .model
-            .model_id
-            .as_ref()
-            .or(provider.get(|settings| settings.default_model.as_ref()));
+        let provider = self.setup(settings, env).chosen()?;
+        let model = settings.model.model_id.as_deref().or(provider.default_model());
         let model = model.ok_or_else(|| SetupError::NoModel { provider: provider.id.into() })?;
-        Ok(ModelName { provider: provider.id.into(), model: model.clone() })
+        Ok(ModelName { provider: provider.id.into(), model: model.into() })
     }
 
     /// Opens a line to a model. It touches no network.
+    ///
+    /// QCR_API_BASE applies only to the provider that QCR_PROVIDER or else `settings` picks, so
+    /// pass the settings that the session began with, whatever model it has switched to.
     pub fn model(
         &self,
         name: &ModelName,
@@ -61,38 +70,66 @@ impl Providers {
         env: &Env,
     ) -> Result<Box<dyn Model>, SetupError> {
         let provider = Provider::find(&name.provider, settings)?;
-        let owner =
-            env.get("QCR_PROVIDER").or(settings.model.provider.as_deref()).unwrap_or("openai");
-        let base = base_url(provider, env, owner == provider.id)?;
-        let variable = provider.key_variables().first().cloned();
-        let key = provider.key_variables().iter().find_map(|name| env.get(name));
-        if key.is_none() && provider.entry.settings.api_base.as_deref() == Some(base.as_str()) {
-            return Err(SetupError::NoKey { provider: provider.id.into(), variable });
+        let endpoint = self.endpoint(provider, self.setup(settings, env))?;
+        Ok(Box::new(RemoteModel::new(
+            name,
+            provider,
+            &settings.model,
+            endpoint,
+            self.listings.clone(),
+        )))
+    }
+
+    pub async fn save_key(
+        &self,
+        new: NewKey<'_>,
+        settings: &Settings,
+        env: &Env,
+    ) -> Result<(), SetupError> {
+        let provider = Provider::find(new.provider, settings)?;
+        let slot = self.keys.slot(provider.account(), new.name)?;
+        let api_base = new.api_base.map(|text| url::parse(text, "the base URL")).transpose()?;
+        let key = checked_key(new.key, "the text given")?.into();
+        let saved = Saved { key, api_base: api_base.map(String::from), ..Saved::default() };
+        let candidate = Key::Saved { slot: slot.clone(), saved: saved.clone() };
+        let base = self.setup(settings, env).base(provider, &candidate)?;
+        if saved.key.is_empty() && provider.expects_key(&base.url) {
+            return Err(SetupError::EmptyKey { provider: provider.id.into() });
         }
-        let seconds = |limit: Option<std::num::NonZeroU32>, default| {
-            Duration::from_secs(limit.map_or(default, u32::from).into())
-        };
-        let mut facts = merge_facts([provider.user.models.get(&name.model), None, None]);
-        facts.context_window = settings.model.context_window.or(facts.context_window);
-        Ok(Box::new(RemoteModel::new(Line {
-            network: self.clients.network(env),
-            base,
-            key: key.map(|key| key.trim().into()),
-            key_advice: format!("check {}", variable.as_deref().unwrap_or("the key")),
-            patience: Patience {
-                first_token: seconds(provider.user.first_token_seconds, 900),
-                idle: seconds(provider.user.idle_seconds, 300),
-            },
-            options: Options {
-                name: name.clone(),
-                model: name.model.clone(),
-                facts,
-                max_tokens: settings.model.max_tokens,
-                temperature: settings.model.temperature,
-                effort: settings.model.reasoning_effort.clone(),
-                extra_body: provider.user.body.clone(),
-                ..Options::default()
-            },
-        })))
+        slot.save(saved).await
+    }
+
+    /// Asks for a device code.
+    pub async fn login(
+        &self,
+        provider: &str,
+        name: Option<&str>,
+        settings: &Settings,
+        env: &Env,
+    ) -> Result<PendingLogin, SetupError> {
+        let provider = Provider::find(provider, settings)?;
+        let slot = self.keys.slot(provider.account(), name)?;
+        // A file that cannot be read is better found before the user has signed in.
+        slot.get()?;
+        OAuth::new(provider, self.clients.network(env), slot)?.begin().await
+    }
+
+    /// Forgets a saved key, also of a provider that is no longer in the settings.
+    pub async fn logout(&self, provider: &str, name: Option<&str>) -> Result<(), SetupError> {
+        let defaults = Settings::default();
+        let account = Provider::find(provider, &defaults).map_or(provider, |known| known.account());
+        self.keys.slot(account, name)?.remove().await
+    }
+
+    pub(crate) fn setup<'a>(&'a self, settings: &'a Settings, env: &'a Env) -> Setup<'a> {
+        Setup { settings, env, keys: &self.keys }
+    }
+
+    pub(crate) fn endpoint(
+        &self,
+        provider: Provider<'_>,
+        setup: Setup<'_>,
+    ) -> Result<Endpoint, SetupError> {
+        Endpoint::new(provider, setup, self.clients.network(setup.env), &self.tokens)
     }
 }

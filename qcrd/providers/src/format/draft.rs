@@ -75,6 +75,14 @@ impl Draft {
         }
     }
 
+    /// Whether a part has no text, reasoning or arguments yet.
+    pub fn is_blank(&self, index: usize) -> bool {
+        self.parts.get(index).is_none_or(|part| match &part.kind {
+            PartKind::Text(text) | PartKind::Reasoning(text) => text.is_empty(),
+            PartKind::Call(call) => call.arguments.is_empty(),
+        })
+    }
+
     pub fn call(&mut self, index: usize) -> Option<&mut ToolCall> {
         match &mut self.parts.get_mut(index)?.kind {
             PartKind::Call(call) => Some(call),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use qcr_core::id::CallId;
 use qcr_core::message::{Content, Image, Message, Reply, ToolResult};
+use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Options;
@@ -12,7 +13,7 @@ use super::Options;
 const MAX_ID_BYTES: usize = 40;
 const MAX_NAME_CHARS: usize = 64;
 
-/// All that comes between two replies.
+/// All that comes between two replies. It is never empty.
 pub(crate) struct Input<'a> {
     /// The reply whose calls the results answer.
     pub after: Option<&'a Reply>,
@@ -45,11 +46,20 @@ impl<'a> Input<'a> {
                 Message::Assistant(_) => {}
             }
         }
+        // A reply that was cut off may be followed by another, or end the history.
+        if input.results.is_empty() && input.prompts.is_empty() {
+            input.prompts.push(Said { text: "Continue.".into(), images: &[] });
+        }
         input
     }
 }
 
 impl<'a> Said<'a> {
+    /// The text and then the images, as a format writes them.
+    pub fn blocks(&self, text: fn(&str) -> Value, image: fn(&Image) -> Value) -> Vec<Value> {
+        std::iter::once(text(&self.text)).chain(self.images.iter().map(image)).collect()
+    }
+
     fn new(options: &Options, content: &'a Content) -> Self {
         let Content { text, images } = content;
         if options.facts.images == Some(false) && !images.is_empty() {

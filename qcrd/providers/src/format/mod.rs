@@ -1,26 +1,46 @@
 //! The wire formats. Each turns messages into a request's JSON, and events into a [`Draft`].
 
+mod anthropic;
 mod chat;
 mod draft;
 mod encoder;
+mod gemini;
 mod history;
+mod responses;
 mod text;
 
 use std::collections::BTreeMap;
 
-use qcr_core::message::{ModelName, Part, Reply};
+use qcr_core::message::{ModelName, Part, Reply, ToolCall};
 use qcr_core::model::Request;
 use qcr_core::settings::{ModelFacts, WireFormat};
+use reqwest::Url;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub(crate) use self::anthropic::LOOSE_BINDING_HEADER;
 pub(crate) use self::draft::{Draft, MAX_REPLY_BYTES};
 pub(crate) use self::encoder::Encoder;
 use self::history::Input;
 use crate::failure::Failure;
 
 pub(crate) trait Format: Sync {
-    /// The path below the base URL, a segment at a time.
-    fn path(&self, model: &str) -> Vec<String>;
+    /// Where a request for a reply goes.
+    fn url(&self, base: &Url, model: &str) -> Url;
+
+    fn key_header(&self) -> &'static str {
+        "authorization"
+    }
+
+    /// Headers that every request needs, unless the settings give another value.
+    fn headers(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    /// The query that makes the list of models come in one page.
+    fn whole_list_query(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
 
     /// The name of the request's list of messages.
     fn list_name(&self) -> &'static str;
@@ -53,8 +73,23 @@ pub(crate) enum Flow {
     End,
 }
 
-pub(crate) fn of(_: WireFormat) -> &'static dyn Format {
-    &chat::Chat
+pub(crate) fn of(format: WireFormat) -> &'static dyn Format {
+    match format {
+        WireFormat::Chat => &chat::Chat,
+        WireFormat::Responses => &responses::Responses,
+        WireFormat::Anthropic => &anthropic::Anthropic,
+        WireFormat::Gemini => &gemini::Gemini,
+    }
+}
+
+/// Where a Chat server departs from OpenAI's ways.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Dialect {
+    /// Every assistant message must have `reasoning_content`.
+    pub always_reasoning: bool,
+    /// The effort goes in `reasoning.effort`.
+    pub nested_effort: bool,
 }
 
 /// All that shapes a request, apart from the conversation.
@@ -70,13 +105,19 @@ pub(crate) struct Options {
     pub effort: Option<String>,
     pub max_tokens_field: Option<String>,
     pub cache_marks: bool,
-    pub always_reasoning: bool,
+    pub dialect: Dialect,
+    /// Anthropic may be asked to drop thinking that no longer fits the history, and not to fail.
+    pub loose_binding: bool,
     /// The server has refused its own signed reasoning, so none goes back.
     pub drop_payloads: bool,
     pub extra_body: BTreeMap<String, Value>,
 }
 
 impl Options {
+    fn shows_reasoning(&self) -> bool {
+        self.facts.reasoning.unwrap_or(self.effort.is_some())
+    }
+
     /// A part's payload, if this model made it in this format.
     fn payload<'a>(&self, reply: &Reply, part: &'a Part) -> Option<&'a Value> {
         let payload =
@@ -107,8 +148,31 @@ fn unless_empty(items: Vec<Value>) -> Value {
     if items.is_empty() { Value::Null } else { items.into() }
 }
 
-fn whole_system_prompt(request: &Request<'_>) -> String {
-    system_blocks(request).collect::<Vec<_>>().join("\n\n")
+/// An object without its null fields, which strict servers refuse.
+fn without_nulls(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+/// A call's arguments for the formats that want an object.
+fn arguments_object(call: &ToolCall) -> Value {
+    serde_json::from_str(&call.arguments).ok().filter(Value::is_object).unwrap_or_else(|| json!({}))
+}
+
+/// A token count, which is zero where the server gave none.
+fn count(usage: &Value, pointer: &str) -> u64 {
+    usage.pointer(pointer).and_then(Value::as_u64).unwrap_or(0)
+}
+
+/// A string field, which is empty where the server gave none.
+fn field<'a>(object: &'a Value, name: &str) -> &'a str {
+    object[name].as_str().unwrap_or_default()
+}
+
+fn whole_system_prompt(request: &Request<'_>) -> Option<String> {
+    Some(system_blocks(request).collect::<Vec<_>>().join("\n\n")).filter(|text| !text.is_empty())
 }
 
 fn system_blocks<'a>(request: &Request<'a>) -> impl Iterator<Item = &'a str> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::failure::Failure;
 use crate::format::text::Text;
-use crate::format::{Decoder, Draft, Flow};
+use crate::format::{Decoder, Draft, Flow, count, field};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
@@ -172,10 +172,10 @@ impl ChatDecoder {
 
     fn take_pieces(&mut self, pieces: &[Value], draft: &mut Draft) {
         for piece in pieces {
-            self.take_text(piece["text"].as_str().unwrap_or_default(), draft);
+            self.take_text(field(piece, "text"), draft);
             for thought in piece["thinking"].as_array().into_iter().flatten() {
                 let part = self.reasoning_part(draft);
-                draft.append(part, thought["text"].as_str().unwrap_or_default());
+                draft.append(part, field(thought, "text"));
             }
         }
     }
@@ -275,8 +275,7 @@ fn merge_detail(details: &mut Value, piece: Value) {
 }
 
 fn read_usage(usage: &Value, draft: &mut Draft) {
-    let count =
-        |paths: &[&str]| paths.iter().find_map(|path| usage.pointer(path)?.as_u64()).unwrap_or(0);
+    let count = |pointers: &[&str]| pointers.iter().map(|at| count(usage, at)).max().unwrap_or(0);
     draft.usage = Usage {
         input: count(&["/prompt_tokens"]),
         output: count(&["/completion_tokens"]),

@@ -7,16 +7,18 @@ use std::borrow::Cow;
 use qcr_core::id::CallId;
 use qcr_core::message::{PartKind, Reply};
 use qcr_core::model::Request;
+use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::history::{Input, data_url, portable_id, portable_name};
+use super::history::{Input, Said, data_url, portable_id, portable_name};
 use super::{Decoder, Format, Options, mark_for_cache, unless_empty, whole_system_prompt};
+use crate::url::below;
 
 pub(super) struct Chat;
 
 impl Format for Chat {
-    fn path(&self, _: &str) -> Vec<String> {
-        vec!["chat".into(), "completions".into()]
+    fn url(&self, base: &Url, _: &str) -> Url {
+        below(base, &["chat", "completions"])
     }
 
     fn list_name(&self) -> &'static str {
@@ -28,19 +30,22 @@ impl Format for Chat {
             let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
             json!({"type": "function", "function": function})
         });
-        let system = Some(whole_system_prompt(request)).filter(|text| !text.is_empty());
+        let system = whole_system_prompt(request);
         let mut system =
             Vec::from_iter(system.map(|text| json!({"role": "system", "content": text})));
         if options.cache_marks {
             mark_last_message(&mut system);
         }
+        let effort =
+            |nested| options.effort.as_ref().filter(|_| options.dialect.nested_effort == nested);
         json!({
             "model": options.model,
             "stream": true,
             "stream_options": {"include_usage": true},
             options.max_tokens_field.as_deref().unwrap_or("max_tokens"): options.max_tokens,
             "temperature": options.temperature,
-            "reasoning_effort": options.effort,
+            "reasoning_effort": effort(false),
+            "reasoning": effort(true).map(|effort| json!({"effort": effort})),
             "tools": unless_empty(tools.collect()),
             "messages": system,
         })
@@ -50,28 +55,22 @@ impl Format for Chat {
         let mut messages = Vec::new();
         // One user message holds every prompt, as some chat templates refuse two in a row. It also
         // holds the tools' images, as a tool message is text only.
-        let (mut texts, mut images) = (Vec::new(), Vec::new());
+        let mut parts = Vec::new();
         for (result, said) in &input.results {
             let id = call_id(options, input.after, &result.call_id);
             messages.push(json!({"role": "tool", "tool_call_id": id, "content": said.text}));
             if !said.images.is_empty() {
-                texts.push(Cow::from(format!("The image from call {id} is attached.")));
-                images.extend(said.images);
+                let text = format!("This is the image from call {id}.").into();
+                parts.extend(content_parts(&Said { text, images: said.images }));
             }
         }
-        for said in &input.prompts {
-            texts.push(Cow::from(&*said.text));
-            images.extend(said.images);
-        }
-        if !texts.is_empty() {
-            let mut content = Value::from(texts.join("\n\n"));
-            if !images.is_empty() {
-                let images = images.into_iter().map(
-                    |image| json!({"type": "image_url", "image_url": {"url": data_url(image)}}),
-                );
-                content = images.chain([json!({"type": "text", "text": content})]).collect();
-            }
-            messages.push(json!({"role": "user", "content": content}));
+        parts.extend(input.prompts.iter().flat_map(content_parts));
+        if !parts.is_empty() {
+            // Not every server takes a list, so text alone goes as a string.
+            let texts: Option<Vec<_>> = parts.iter().map(|part| part["text"].as_str()).collect();
+            let content = texts.map(|texts| Value::from(texts.join("\n\n")));
+            messages
+                .push(json!({"role": "user", "content": content.unwrap_or_else(|| parts.into())}));
         }
         if options.cache_marks && input.newest {
             mark_last_message(&mut messages);
@@ -82,7 +81,7 @@ impl Format for Chat {
     fn reply(&self, options: &Options, reply: &Reply) -> Vec<Value> {
         let text = Some(reply.text()).filter(|text| !text.is_empty());
         let mut message = json!({"role": "assistant", "content": text});
-        if options.always_reasoning {
+        if options.dialect.always_reasoning {
             message["reasoning_content"] = "".into();
         }
         let mut calls = Vec::new();
@@ -130,6 +129,13 @@ fn call_id<'a>(options: &Options, reply: Option<&Reply>, id: &'a CallId) -> Cow<
     } else {
         portable_id(id)
     }
+}
+
+fn content_parts(said: &Said<'_>) -> Vec<Value> {
+    said.blocks(
+        |text| json!({"type": "text", "text": text}),
+        |image| json!({"type": "image_url", "image_url": {"url": data_url(image)}}),
+    )
 }
 
 fn mark_last_message(messages: &mut [Value]) {
