@@ -1,14 +1,16 @@
-//! The variable by which qcrd knows its own processes, even after they leave their group.
+//! The variables by which qcrd knows its own processes, even after they leave their group.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use rustix::process::{Pid, getpid, getsid};
 
 use crate::processes;
 
-pub const VARIABLE: &str = "QCR_STARTED_BY";
+const DAEMON_VARIABLE: &str = "QCR_STARTED_BY";
+const COMMAND_VARIABLE: &str = "QCR_COMMAND_ID";
 /// A process stuck in the kernel cannot be killed, and must not hold up the daemon.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -23,12 +25,15 @@ pub fn daemon_mark() -> &'static str {
 
 /// Kills every other process that carries `mark`, and returns how many there were. It blocks.
 pub fn end_orphans(mark: &str) -> usize {
-    let entry = entry(mark);
+    end_carriers(&entry(mark))
+}
+
+fn end_carriers(entry: &str) -> usize {
     let started = Instant::now();
     let mut killed = HashSet::new();
     // A process may fork while the table is read, so look again until a pass finds none.
     while started.elapsed() < PATIENCE {
-        match processes::kill_carriers(&entry) {
+        match processes::kill_carriers(entry) {
             Ok(found) if found.is_empty() => break,
             Ok(found) => killed.extend(found),
             Err(error) => {
@@ -53,5 +58,43 @@ pub fn is_descendant(pid: u32) -> bool {
 }
 
 fn entry(mark: &str) -> String {
-    format!("{VARIABLE}={mark}")
+    format!("{DAEMON_VARIABLE}={mark}")
+}
+
+/// Names one command. Dropping it kills the processes that carry it.
+///
+/// A signal to the group misses them when they have left it, as even `timeout 60 make` does.
+pub struct CommandMark {
+    id: String,
+    spared: bool,
+}
+
+impl CommandMark {
+    pub fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let id = format!("{}-{}", daemon_mark(), NEXT.fetch_add(1, Ordering::Relaxed));
+        Self { id, spared: false }
+    }
+
+    /// What the command's environment must hold.
+    pub fn variables(&self) -> [(&str, &str); 2] {
+        [(DAEMON_VARIABLE, daemon_mark()), (COMMAND_VARIABLE, &self.id)]
+    }
+
+    pub fn spare(mut self) {
+        self.spared = true;
+    }
+}
+
+impl Drop for CommandMark {
+    fn drop(&mut self) {
+        if self.spared {
+            return;
+        }
+        let entry = format!("{COMMAND_VARIABLE}={}", self.id);
+        // Reading the process table is too slow for an async thread.
+        if let Err(error) = std::thread::Builder::new().spawn(move || end_carriers(&entry)) {
+            tracing::warn!(%error, "cannot look for what a command left behind");
+        }
+    }
 }

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use crate::capture::{Capture, Captured};
 use crate::group::Group;
-use crate::mark;
+use crate::mark::CommandMark;
 
 /// Between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -88,9 +88,10 @@ pub enum Error {
 
 impl Script<'_> {
     /// Returns when the shell ends. What it left in the background runs on until qcrd ends.
-    /// Dropping the future kills the whole process group.
+    /// Dropping the future kills the whole process group, and what has left it.
     pub async fn run(self, capture: Capture<'_>) -> Result<Finished, Error> {
-        let (mut shell, pipe) = self.spawn().map_err(|error| self.explain(error))?;
+        let mark = CommandMark::new();
+        let (mut shell, pipe) = self.spawn(&mark).map_err(|error| self.explain(error))?;
         let mut group = Group::adopt(shell.id())?;
         let mut output =
             Output { pipe, open: true, chunk: Vec::with_capacity(CHUNK_BYTES), capture };
@@ -99,6 +100,7 @@ impl Script<'_> {
             Ok(status) => {
                 let status = status?;
                 group.linger();
+                mark.spare();
                 let signalled = || Ending::Signalled(status.signal().unwrap_or_default());
                 status.code().map_or_else(signalled, Ending::Exited)
             }
@@ -111,7 +113,7 @@ impl Script<'_> {
                     output.read_to_end().await
                 };
                 timeout(GRACE, tidy_up).await.unwrap_or(Ok(()))?;
-                drop(group);
+                drop((group, mark));
                 Ending::TimedOut
             }
         };
@@ -128,7 +130,7 @@ impl Script<'_> {
 
     /// With an absolute program and no `pre_exec`, std uses `posix_spawn`, whose cost does not grow
     /// with the daemon's memory as that of `fork` does.
-    fn spawn(&self) -> io::Result<(Child, Receiver)> {
+    fn spawn(&self, mark: &CommandMark) -> io::Result<(Child, Receiver)> {
         let (reader, writer) = io::pipe()?;
         let pipe = Receiver::from_owned_fd(reader.into())?;
         let shell = self.shell();
@@ -138,7 +140,7 @@ impl Script<'_> {
             .current_dir(self.cwd)
             .env_clear()
             .envs(self.env.iter().chain(UNATTENDED).copied())
-            .env(mark::VARIABLE, mark::daemon_mark())
+            .envs(mark.variables())
             .process_group(0)
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)

@@ -92,6 +92,18 @@ async fn dropping_the_future_kills_the_group() {
 }
 
 #[tokio::test]
+async fn a_timeout_reaches_what_left_the_group_but_not_other_commands() {
+    let server = run(script("setsid sleep 300 >/dev/null 2>&1 & echo $!")).await.output.head;
+    let line = "timeout 300 bash -c 'echo $$; exec sleep 300' >&2 & wait";
+    let finished = run(Script { timeout: Duration::from_secs(1), ..script(line) }).await;
+    assert_eq!(finished.ending, Ending::TimedOut);
+    assert!(finished.output.head.trim().parse::<u32>().is_ok());
+    wait_until_dead(&finished.output.head);
+    assert!(is_alive(&server));
+    kill(&server);
+}
+
+#[tokio::test]
 async fn a_background_child_runs_on_without_holding_up_the_result() {
     for line in ["sleep 300 & echo $!", "setsid sleep 300 & echo $!", "echo $$; yes & exit"] {
         let finished = run(script(line)).await;
