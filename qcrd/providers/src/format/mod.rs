@@ -6,6 +6,8 @@ mod draft;
 mod encoder;
 mod gemini;
 mod history;
+#[cfg(test)]
+mod properties;
 mod responses;
 mod text;
 
@@ -83,7 +85,7 @@ pub(crate) fn of(format: WireFormat) -> &'static dyn Format {
 }
 
 /// Where a Chat server departs from OpenAI's ways.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Dialect {
     /// Every assistant message must have `reasoning_content`.
@@ -93,7 +95,7 @@ pub(crate) struct Dialect {
 }
 
 /// All that shapes a request, apart from the conversation.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Options {
     pub name: ModelName,
     pub format: WireFormat,

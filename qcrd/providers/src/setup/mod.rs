@@ -144,3 +144,6 @@ impl<'a> Setup<'a> {
         Ok((key, base))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -163,3 +163,6 @@ impl Reader {
 fn cut_off() -> Failure {
     Failure::Broken("the reply was cut off before its end; try again".into())
 }
+
+#[cfg(test)]
+mod tests;

@@ -24,7 +24,6 @@ const SPENT_WORDS: &[&str] = &[
     "billing_",
     "credit balance",
     "usage_limit_reached",
-    "perday",
 ];
 const OVERFLOW_WORDS: &[&str] = &[
     "context_length_exceeded",
@@ -240,7 +239,9 @@ impl Refusal {
         use ModelErrorKind::{Fatal, Overflow, Transient};
         let again = (Transient { retry_after: self.retry_after }, "try again later");
         let throttled = self.says(RATE_WORDS);
-        let spent = self.status == Some(402) || self.says(SPENT_WORDS) && !throttled;
+        // Gemini names a daily quota only in the details, and gives it a delay of seconds.
+        let daily = self.says(&["perday"]);
+        let spent = self.status == Some(402) || daily || self.says(SPENT_WORDS) && !throttled;
         if spent || self.retry_after.is_some_and(|delay| delay > MAX_WAIT) {
             return (Fatal, "check the account's quota, or switch to another model");
         }
@@ -304,3 +305,6 @@ impl From<serde_json::Error> for Failure {
         Self::Broken(format!("the reply cannot be read: {error}; check the provider's format"))
     }
 }
+
+#[cfg(test)]
+mod tests;
