@@ -61,6 +61,14 @@ pub enum Mode {
     Auto,
 }
 
+impl std::str::FromStr for Mode {
+    type Err = serde_json::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        serde_json::from_value(name.to_ascii_lowercase().into())
+    }
+}
+
 /// Something that a call would do. Paths come from [`Places::resolve`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

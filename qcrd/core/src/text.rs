@@ -33,3 +33,13 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate));
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
 }
+
+/// `text` cut to about `max` characters by leaving out its middle, with a mark where it was.
+pub fn without_middle(text: &str, max: usize) -> std::borrow::Cow<'_, str> {
+    if head(text, max).len() == text.len() {
+        return text.into();
+    }
+    let (start, end) = (head(text, max * 2 / 3), tail(text, max / 3));
+    let left_out = text[start.len()..text.len() - end.len()].chars().count();
+    format!("{start}\n[… {left_out} characters left out …]\n{end}").into()
+}

@@ -2,11 +2,15 @@
 //!
 //! The doc comments on fields are what users read in the JSON Schema.
 
+mod file;
+mod layers;
 mod providers;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::file::SettingsError;
+pub use self::layers::{Loaded, load, load_user};
 pub use self::providers::*;
 use crate::gate::Mode;
 
@@ -33,6 +37,26 @@ pub struct Settings {
     pub env: EnvSettings,
     /// The daemon's own behaviour. Read when it starts.
     pub daemon: DaemonSettings,
+}
+
+impl Settings {
+    /// The JSON Schema of a settings file.
+    pub fn schema() -> serde_json::Value {
+        let settings =
+            schemars::generate::SchemaSettings::draft07().with(|s| s.inline_subschemas = true);
+        settings.into_generator().into_root_schema_for::<Self>().to_value()
+    }
+
+    /// Lays a choice over these settings. A model or key named for one provider is not carried to another.
+    pub fn choose_model(&mut self, provider: Option<&str>, model_id: Option<&str>) {
+        let model = &mut self.model;
+        if let Some(provider) = provider
+            && model.provider.replace(provider.into()).is_some_and(|earlier| earlier != provider)
+        {
+            (model.model_id, model.key) = (None, None);
+        }
+        model.model_id = model_id.map(String::from).or(model.model_id.take());
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

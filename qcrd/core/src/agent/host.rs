@@ -1,0 +1,69 @@
+//! What the loop needs from the daemon around it.
+
+use std::sync::Arc;
+
+use crate::env::Env;
+use crate::event::{Entry, Options, Situation};
+use crate::message::ModelName;
+use crate::model::Model;
+use crate::paths::Places;
+use crate::settings::Settings;
+use crate::state::Summary;
+use crate::toolbox::Toolbox;
+
+pub trait Host: Send + Sync {
+    /// Stores all of `entries` or none. `summary` is the state after them. With `ends_draft`, the
+    /// saved draft goes in the same transaction.
+    fn append(
+        &mut self,
+        entries: &[Entry],
+        summary: &Summary,
+        ends_draft: bool,
+    ) -> Result<(), SaveError>;
+
+    /// Adds to the saved text of the reply that is being streamed.
+    fn save_draft(&mut self, text: &str) -> Result<(), SaveError>;
+
+    fn change_env(&mut self, change: EnvChange) -> Result<(), SaveError>;
+
+    /// Reads the settings as they are now, and builds what a turn works with.
+    fn equip(&self, options: &Options) -> Result<Kit, SetupError>;
+
+    fn observe(&self, kit: &Kit) -> Situation;
+}
+
+/// What a turn works with.
+pub struct Kit {
+    pub places: Arc<Places>,
+    /// With the session's own options laid over them.
+    pub settings: Settings,
+    /// Problems in the settings that do not stop a turn.
+    pub warnings: Vec<String>,
+    /// The environment for child processes.
+    pub env: Arc<Env>,
+    pub model: Box<dyn Model>,
+    /// The model to go on with when retries run out.
+    pub fallback: Option<ModelName>,
+    pub tools: Arc<Toolbox>,
+}
+
+pub enum EnvChange {
+    /// A shell made or resumed the session.
+    Replace(Env),
+    /// A client attached.
+    SshAuthSock(String),
+}
+
+/// One line with the cause and the next step.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SaveError(pub String);
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct SetupError {
+    /// One line with the cause and the next step.
+    pub message: String,
+    /// The key was in an environment that is gone, as after a reboot.
+    pub needs_environment: bool,
+}

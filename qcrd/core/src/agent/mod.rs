@@ -1,0 +1,256 @@
+//! The agent loop: the one task that owns a session.
+//!
+//! It asks the state what comes next, does that, and commits what happened. While it waits for a
+//! model or a tool it keeps handling [`Command`]s.
+
+mod calls;
+mod command;
+mod compact;
+mod host;
+mod inputs;
+mod recover;
+mod request;
+mod turn;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc::UnboundedReceiver;
+
+pub use self::command::{Command, CommandError, Responder};
+pub use self::host::{EnvChange, Host, Kit, SaveError, SetupError};
+pub use self::recover::CutOff;
+use crate::event::{Entry, Event, InputKind, Outcome, now};
+use crate::feed::Feed;
+use crate::id::SessionId;
+use crate::state::{REPEAT_LIMIT, State, Summary};
+
+const SAVE_RETRY: Duration = Duration::from_millis(500);
+
+pub struct Agent {
+    id: SessionId,
+    state: State,
+    host: Box<dyn Host>,
+    feed: Arc<Feed>,
+    commands: UnboundedReceiver<Command>,
+    /// Made again for each turn, after a rest, and when the options change.
+    kit: Option<Kit>,
+    /// Spares each later step of this turn another costly failure.
+    compaction_failed: bool,
+}
+
+/// Why [`Agent::work`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rest {
+    /// Nothing can happen until a command comes, and all there is to know is in the log.
+    Settled,
+    Shutdown,
+}
+
+/// Unwinds the work in hand, which drops its request or its running calls.
+enum Interrupt {
+    Cancel(Responder<bool>),
+    Shutdown,
+    Setup(SetupError),
+}
+
+type Flow<T = ()> = Result<T, Interrupt>;
+
+enum Next {
+    Begin,
+    RunCalls,
+    Steer,
+    Compact,
+    Finish,
+    WarnOfLoop,
+    End(Outcome, String),
+    AskModel,
+}
+
+impl Agent {
+    pub fn new(
+        id: SessionId,
+        state: State,
+        host: Box<dyn Host>,
+        feed: Arc<Feed>,
+        commands: UnboundedReceiver<Command>,
+    ) -> Self {
+        feed.publish(state.summary.clone(), true, |_| false);
+        Self { id, state, host, feed, commands, kit: None, compaction_failed: false }
+    }
+
+    pub fn has_commands(&self) -> bool {
+        !self.commands.is_empty()
+    }
+
+    /// Works until the session is idle or needs a person.
+    pub async fn work(&mut self) -> Rest {
+        loop {
+            let step = match (self.commands.try_recv(), self.next()) {
+                (Ok(command), _) => self.handle(command),
+                (Err(_), Some(next)) => self.step(next).await,
+                (Err(_), None) => {
+                    self.kit = None;
+                    return Rest::Settled;
+                }
+            };
+            if self.unwind(step).await == Rest::Shutdown {
+                return Rest::Shutdown;
+            }
+        }
+    }
+
+    fn next(&self) -> Option<Next> {
+        let state = &self.state;
+        if state.summary.question.is_some() {
+            return None;
+        }
+        let Some(turn) = &state.turn else {
+            return state.queued(|queued| !queued.held).next().map(|_| Next::Begin);
+        };
+        let out_of_steps = turn.max_turns.filter(|max| turn.steps >= *max);
+        let steered = state.queued(|queued| queued.kind == InputKind::Steer).next().is_some();
+        Some(if !turn.calls.is_empty() {
+            Next::RunCalls
+        } else if steered && turn.kind.is_message() && out_of_steps.is_none() {
+            Next::Steer
+        } else if turn.complete {
+            Next::Finish
+        } else if turn.kind == InputKind::Compact {
+            Next::Compact
+        } else if turn.repeats.ignored_warning() {
+            let reason = format!(
+                "stopped: the model made the same call with the same result more than {REPEAT_LIMIT} times; \
+                 give it a hint and continue"
+            );
+            Next::End(Outcome::Limit, reason)
+        } else if let Some(max) = out_of_steps {
+            let reason =
+                format!("stopped at the limit of {max} turns; continue, or raise --max-turns");
+            Next::End(Outcome::MaxTurns, reason)
+        } else if turn.repeats.needs_warning() {
+            Next::WarnOfLoop
+        } else {
+            Next::AskModel
+        })
+    }
+
+    async fn step(&mut self, next: Next) -> Flow {
+        match next {
+            Next::Begin => self.begin().await,
+            Next::RunCalls => self.run_calls().await,
+            Next::Steer => self.steer().await,
+            Next::Compact => self.compact_on_request().await,
+            Next::Finish => self.finish().await,
+            Next::WarnOfLoop => self.commit(vec![Event::WarnedOfLoop]).await,
+            Next::End(outcome, reason) => self.end(outcome, reason).await,
+            Next::AskModel => self.ask_model().await,
+        }
+    }
+
+    /// Records why a step was interrupted, if it was.
+    async fn unwind(&mut self, step: Flow) -> Rest {
+        let recorded = match step {
+            Ok(()) => Ok(()),
+            Err(Interrupt::Shutdown) => Err(Interrupt::Shutdown),
+            Err(Interrupt::Setup(error)) => self.cannot_go_on(error).await,
+            Err(Interrupt::Cancel(respond)) => {
+                let ended = self.end(Outcome::Cancelled, "cancelled".into()).await;
+                ended.map(|()| command::send(respond, Ok(true)))
+            }
+        };
+        if recorded.is_ok() { Rest::Settled } else { Rest::Shutdown }
+    }
+
+    /// Waits for `work`, handling commands meanwhile.
+    async fn attend<T>(&mut self, work: impl Future<Output = T>) -> Flow<T> {
+        let mut work = pin!(work);
+        loop {
+            tokio::select! {
+                biased;
+                command = self.commands.recv() => self.handle(command.unwrap_or(Command::Shutdown))?,
+                result = &mut work => return Ok(result),
+            }
+        }
+    }
+
+    /// The turn's model, tools and settings.
+    fn kit(&mut self) -> Flow<&mut Kit> {
+        self.kit_and_state().map(|(kit, _)| kit)
+    }
+
+    fn kit_and_state(&mut self) -> Flow<(&mut Kit, &State)> {
+        let kit = match self.kit.take() {
+            Some(kit) => kit,
+            None => self.host.equip(&self.state.options).map_err(Interrupt::Setup)?,
+        };
+        Ok((self.kit.insert(kit), &self.state))
+    }
+
+    /// Commits what has happened. If that fails, clients are told and it is tried until it works.
+    async fn commit(&mut self, events: Vec<Event>) -> Flow {
+        let entries = self.number(events);
+        while let Err(error) = self.save(&entries) {
+            self.show_fault(&error);
+            // Any other commit would get ahead of this one, so commands are turned down.
+            tokio::select! {
+                command = self.commands.recv() => match command {
+                    Some(Command::Shutdown) | None => return Err(Interrupt::Shutdown),
+                    Some(command) => command.refuse(error.into()),
+                },
+                () = tokio::time::sleep(SAVE_RETRY) => {}
+            }
+        }
+        self.apply(entries);
+        Ok(())
+    }
+
+    /// Commits what a caller asked for. If that fails, it has not happened, and the caller is told.
+    fn try_commit(&mut self, events: Vec<Event>) -> Result<(), SaveError> {
+        let entries = self.number(events);
+        self.save(&entries)?;
+        self.apply(entries);
+        Ok(())
+    }
+
+    fn number(&self, events: Vec<Event>) -> Vec<Entry> {
+        let (cursors, at) = (self.state.summary.cursor + 1.., now());
+        events.into_iter().zip(cursors).map(|(event, cursor)| Entry { cursor, at, event }).collect()
+    }
+
+    fn save(&mut self, entries: &[Entry]) -> Result<(), SaveError> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let mut summary = Summary::clone(&self.state.summary);
+        entries.iter().for_each(|entry| summary.apply(entry));
+        self.host.append(entries, &summary, ends_draft(entries))
+    }
+
+    fn apply(&mut self, entries: Vec<Entry>) {
+        if entries.is_empty() {
+            return;
+        }
+        let ends_draft = ends_draft(&entries);
+        entries.into_iter().for_each(|entry| self.state.apply(entry));
+        let turn = self.state.turn.as_ref();
+        self.feed.publish(self.state.summary.clone(), ends_draft, |id| {
+            turn.is_some_and(|turn| turn.unfinished().any(|open| open.call.id == *id))
+        });
+    }
+
+    fn show_fault(&self, error: &SaveError) {
+        if self.feed.live().fault.as_ref() != Some(&error.0) {
+            tracing::error!(session = %self.id, "{error}");
+            self.feed.update_state(|live| live.fault = Some(error.0.clone()));
+        }
+    }
+}
+
+fn ends_draft(entries: &[Entry]) -> bool {
+    entries.iter().any(|entry| {
+        use Event::{Recovered, Replied, Retracted, TurnEnded};
+        matches!(entry.event, Replied { .. } | Retracted { .. } | Recovered | TurnEnded(_))
+    })
+}

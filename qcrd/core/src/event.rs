@@ -1,0 +1,278 @@
+//! The events of a session's log.
+//!
+//! Their JSON is the stored format, which every later release must open: add variants, and fields
+//! with defaults, and rename nothing.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::gate::Mode;
+use crate::id::{CallId, InputId, QuestionId};
+use crate::message::{ModelName, Reply, ToolCall, Usage};
+use crate::model::SystemPrompt;
+use crate::tool::{Intent, Output, Stamp};
+
+/// An event at its place in the log.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// Counts from 1, without gaps.
+    pub cursor: u64,
+    /// Milliseconds since the Unix epoch.
+    pub at: i64,
+    pub event: Event,
+}
+
+/// The time, as [`Entry::at`] counts it.
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Created {
+        directory: PathBuf,
+        project: PathBuf,
+    },
+    Configured(Options),
+    /// The system prompt. It is stored so that it stays the same, whatever changes on disk.
+    Briefed(SystemPrompt),
+    Observed(Situation),
+    InputQueued(Input),
+    InputWithdrawn(InputId),
+    TurnStarted {
+        input_id: InputId,
+        kind: InputKind,
+        max_turns: Option<u32>,
+    },
+    InputDelivered {
+        input: Input,
+        attachments: Vec<Attachment>,
+    },
+    /// qcr's own words to the model.
+    Noted(String),
+    /// qcr's own words to the user.
+    Notice(String),
+    Replied {
+        attempt: u64,
+        reply: Reply,
+        took_ms: u64,
+    },
+    Retracted {
+        attempt: u64,
+        reason: String,
+        retry_in_ms: Option<u64>,
+    },
+    /// The model was told that it is going in circles.
+    WarnedOfLoop,
+    Asked(Question),
+    Answered(Answer),
+    /// Committed before the call runs, so that a crash can never make it run twice.
+    CallStarted {
+        call_id: CallId,
+        tool: String,
+        subject: String,
+    },
+    CallFinished(CallResult),
+    /// A new daemon found this turn cut off.
+    Recovered,
+    Compacted(Compaction),
+    TurnEnded(TurnEnd),
+}
+
+/// Choices that a session keeps. `None` leaves the earlier choice, or the settings, in force.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub model: Option<ModelName>,
+    pub mode: Option<Mode>,
+    pub system_prompt: Option<String>,
+    pub title: Option<String>,
+    pub gateway: Option<Gateway>,
+}
+
+/// Records which provider a shell's `QCR_API_BASE` was given for, so that it gets no other's key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gateway {
+    pub provider: String,
+    /// Of the URL, which may hold a password.
+    pub base: Stamp,
+}
+
+/// Facts that change during a session, and so stay out of the system prompt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Situation {
+    pub date: String,
+    pub branch: Option<String>,
+    pub mode: Mode,
+    /// The model's context window in tokens.
+    pub window: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub id: InputId,
+    pub kind: InputKind,
+    pub text: String,
+    /// Follows the text, and is never searched for `@path`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub data: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_turns: Option<u32>,
+}
+
+impl Input {
+    pub fn new(kind: InputKind, text: impl Into<String>) -> Self {
+        Self {
+            id: InputId::random(),
+            kind,
+            text: text.into(),
+            data: String::new(),
+            max_turns: None,
+        }
+    }
+
+    /// The text with its data.
+    pub fn whole(&self) -> String {
+        let gap = if self.text.is_empty() || self.data.is_empty() { "" } else { "\n\n" };
+        [&self.text, gap, &self.data].concat()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InputKind {
+    Prompt,
+    /// Joins the running turn, if there is one.
+    Steer,
+    /// A read-only turn that ends by offering its plan.
+    Plan,
+    /// The user's own shell command.
+    Command,
+    Compact,
+}
+
+impl InputKind {
+    /// Whether the text is a message to the model.
+    pub fn is_message(self) -> bool {
+        matches!(self, Self::Prompt | Self::Steer | Self::Plan)
+    }
+}
+
+/// A file that a prompt named with `@path`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub path: String,
+    pub output: Output,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub id: QuestionId,
+    pub asked_at: i64,
+    pub kind: QuestionKind,
+}
+
+impl Question {
+    pub fn new(kind: QuestionKind) -> Self {
+        Self { id: QuestionId::random(), asked_at: now(), kind }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionKind {
+    Approval(Approval),
+    Plan(String),
+    Pause { reason: String, needs_environment: bool },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub call: ToolCall,
+    pub intent: Intent,
+    pub reason: String,
+    pub diff: String,
+    pub session_scope: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub question_id: QuestionId,
+    pub decision: Decision,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allow,
+    AllowForSession,
+    Deny,
+    /// There was nobody to ask.
+    DenyUnattended,
+    /// A cancel, a new prompt or a change of mode made the question moot.
+    Superseded,
+}
+
+impl Decision {
+    pub fn allows(self) -> bool {
+        matches!(self, Self::Allow | Self::AllowForSession)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallResult {
+    pub call_id: CallId,
+    pub tool: String,
+    pub subject: String,
+    pub status: CallStatus,
+    pub output: Output,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallStatus {
+    Ok,
+    Failed,
+    Denied,
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Compaction {
+    pub summary: String,
+    /// The message that stands in for the older history: the summary and what goes with it.
+    pub message: String,
+    /// How many of the latest messages stay.
+    pub kept: usize,
+    pub by: ModelName,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TurnEnd {
+    pub input_id: InputId,
+    pub outcome: Outcome,
+    pub reason: String,
+    pub steps: u32,
+    pub usage: Usage,
+    pub duration_ms: u64,
+    pub model_ms: u64,
+    pub denied: Vec<ToolCall>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    Failed,
+    Cancelled,
+    MaxTurns,
+    /// The model repeated itself, or its answer reached the output limit.
+    Limit,
+    /// The model finished, but a call was denied because there was nobody to ask.
+    Unattended,
+}

@@ -1,0 +1,208 @@
+//! A session's state: a fold over its log, and nothing else.
+//!
+//! The loop keeps no progress of its own, so going on after a crash is the same as going on.
+
+mod history;
+mod repeats;
+mod summary;
+mod turn;
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use self::history::{BYTES_PER_TOKEN, History, estimate_tokens};
+use self::repeats::LOOP_WARNING;
+pub use self::repeats::REPEAT_LIMIT;
+pub use self::summary::{Queued, Status, Summary};
+pub use self::turn::{OpenCall, Turn};
+use crate::event::{
+    Answer, Attachment, CallResult, CallStatus, Decision, Entry, Event, Input, InputKind, Options,
+    QuestionKind,
+};
+use crate::gate::Effect;
+use crate::id::{CallId, InputId};
+use crate::message::{Reply, Stop, ToolCall};
+use crate::tool::Stamp;
+
+#[derive(Debug, Default)]
+pub struct State {
+    pub summary: Arc<Summary>,
+    pub options: Options,
+    pub history: History,
+    pub turn: Option<Turn>,
+    /// The system prompt must be made again before the next request.
+    pub needs_briefing: bool,
+    pub granted: Arc<Vec<Effect>>,
+    pub seen: Arc<HashMap<PathBuf, Stamp>>,
+    /// Every input so far, with the cursor before it, to recognise a retry.
+    pub inputs: HashMap<InputId, u64>,
+    /// The last answer, to recognise a retry.
+    pub last_answer: Option<Answer>,
+    pub call_ids: HashSet<CallId>,
+    /// Notices so far, so that a standing warning is given once.
+    pub notices: HashSet<String>,
+    undelivered: HashMap<InputId, Input>,
+}
+
+impl State {
+    /// The undelivered inputs that pass `pick`, oldest first.
+    pub fn queued(&self, pick: impl Fn(&Queued) -> bool) -> impl Iterator<Item = &Input> {
+        let picked = self.summary.queued.iter().filter(move |queued| pick(queued));
+        picked.filter_map(|queued| self.undelivered.get(&queued.id))
+    }
+
+    pub fn apply(&mut self, entry: Entry) {
+        // The summary forgets the question, which an answer needs.
+        let question = self.summary.question.clone();
+        Arc::make_mut(&mut self.summary).apply(&entry);
+        match entry.event {
+            Event::Configured(options) => self.configure(options),
+            Event::Briefed(system) => {
+                self.history.brief(system);
+                self.needs_briefing = false;
+            }
+            Event::Created { .. } => self.needs_briefing = true,
+            Event::InputQueued(input) => {
+                self.inputs.insert(input.id.clone(), entry.cursor.saturating_sub(1));
+                self.undelivered.insert(input.id.clone(), input);
+            }
+            Event::InputWithdrawn(id) => drop(self.undelivered.remove(&id)),
+            Event::TurnStarted { input_id, kind, max_turns } => {
+                self.turn = Some(Turn::new(input_id, kind, max_turns, entry.at));
+            }
+            Event::InputDelivered { input, attachments } => {
+                self.deliver(input, attachments, entry.cursor);
+            }
+            Event::Noted(text) => self.history.note(&text),
+            Event::Notice(text) => drop(self.notices.insert(text)),
+            Event::Replied { reply, took_ms, .. } => self.reply(reply, took_ms),
+            Event::WarnedOfLoop => {
+                self.history.note(LOOP_WARNING);
+                self.in_turn(|turn| turn.repeats.warn());
+            }
+            Event::Answered(answer) => self.answer(question.as_ref().map(|q| &q.kind), answer),
+            Event::CallStarted { call_id, tool, subject } => {
+                if let Some(open) = self.turn.as_mut().and_then(|turn| turn.call_mut(&call_id)) {
+                    open.started = Some((tool, subject));
+                }
+            }
+            Event::CallFinished(result) => self.finish_call(result),
+            Event::Recovered => self.in_turn(|turn| turn.cut_offs += 1),
+            Event::Compacted(compaction) => {
+                self.in_turn(|turn| {
+                    turn.usage += compaction.usage;
+                    turn.complete |= turn.kind == InputKind::Compact;
+                });
+                self.history.compact(compaction);
+                // The cache is lost anyway, so this is the moment to pick up new instructions.
+                self.needs_briefing = true;
+            }
+            Event::TurnEnded(_) => self.turn = None,
+            Event::Observed(_) | Event::Retracted { .. } | Event::Asked(_) => {}
+        }
+    }
+
+    fn in_turn(&mut self, change: impl FnOnce(&mut Turn)) {
+        self.turn.as_mut().map(change);
+    }
+
+    fn configure(&mut self, new: Options) {
+        let old = std::mem::take(&mut self.options);
+        self.needs_briefing |=
+            new.system_prompt.is_some() && new.system_prompt != old.system_prompt;
+        self.options = Options {
+            model: new.model.or(old.model),
+            mode: new.mode.or(old.mode),
+            system_prompt: new.system_prompt.or(old.system_prompt),
+            title: new.title.or(old.title),
+            gateway: new.gateway.or(old.gateway),
+        };
+    }
+
+    fn deliver(&mut self, input: Input, attachments: Vec<Attachment>, cursor: u64) {
+        self.undelivered.remove(&input.id);
+        for attachment in &attachments {
+            Arc::make_mut(&mut self.seen).extend(attachment.output.seen.iter().cloned());
+        }
+        if input.kind.is_message() {
+            self.history.deliver(&input, attachments, &self.summary.situation);
+        }
+        self.in_turn(|turn| {
+            turn.complete = false;
+            if input.kind == InputKind::Command {
+                let arguments = serde_json::json!({ "command": input.text }).to_string();
+                let id = format!("user_{cursor}").into();
+                turn.calls = vec![ToolCall { id, name: "Shell".into(), arguments }.into()];
+            }
+            if input.id == turn.input_id {
+                turn.text = input.text;
+            }
+        });
+    }
+
+    fn reply(&mut self, reply: Reply, took_ms: u64) {
+        self.call_ids.extend(reply.calls().map(|call| call.id.clone()));
+        self.in_turn(|turn| {
+            let whole = reply.stop != Stop::Interrupted;
+            turn.steps += u32::from(whole);
+            turn.usage += reply.usage;
+            turn.model_ms += took_ms;
+            turn.stop = reply.stop;
+            turn.calls = reply.calls().cloned().map(OpenCall::from).collect();
+            turn.complete = whole && turn.calls.is_empty();
+        });
+        self.history.reply(reply);
+    }
+
+    fn answer(&mut self, question: Option<&QuestionKind>, answer: Answer) {
+        match (question, &mut self.turn) {
+            (_, _) if answer.decision == Decision::Superseded => {}
+            (Some(QuestionKind::Approval(approval)), Some(turn)) => {
+                if answer.decision == Decision::AllowForSession && approval.session_scope.is_some()
+                {
+                    Arc::make_mut(&mut self.granted).extend_from_slice(&approval.intent.effects);
+                }
+                turn.unattended |= answer.decision == Decision::DenyUnattended;
+                if let Some(open) = turn.call_mut(&approval.call.id) {
+                    open.answer = Some((approval.clone(), answer.clone()));
+                }
+            }
+            (Some(QuestionKind::Pause { .. }), Some(turn)) => turn.cut_offs = 0,
+            _ => {}
+        }
+        self.last_answer = Some(answer);
+    }
+
+    fn finish_call(&mut self, result: CallResult) {
+        let Some(turn) = &mut self.turn else { return };
+        let Some(open) = turn.calls.iter_mut().find(|open| open.call.id == result.call_id) else {
+            return;
+        };
+        if !result.output.seen.is_empty() {
+            Arc::make_mut(&mut self.seen).extend(result.output.seen.iter().cloned());
+        }
+        if result.status == CallStatus::Denied {
+            turn.denied.push(open.call.clone());
+        }
+        if result.status != CallStatus::Interrupted {
+            turn.cut_offs = 0;
+            turn.repeats.record(&open.call, &result);
+        }
+        open.result = Some(result);
+        if turn.unfinished().next().is_some() {
+            return;
+        }
+        // Results join the history together and in the order of the calls, whichever ended first.
+        for OpenCall { call, result, .. } in std::mem::take(&mut turn.calls) {
+            let Some(result) = result else { continue };
+            if turn.kind == InputKind::Command {
+                let output = result.output.content.text;
+                self.history.note(&format!("The user ran `{}`:\n{output}", turn.text));
+                turn.complete = true;
+            } else {
+                self.history.result(call.name, result);
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The small view of a session that lists, the inbox and status lines need.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Entry, Event, InputKind, Outcome, Question, Situation};
+use crate::id::InputId;
+use crate::message::{ModelName, Usage};
+use crate::text::one_line;
+
+const TITLE_CHARS: usize = 80;
+const PREVIEW_CHARS: usize = 240;
+
+/// Stored beside the log, so that listing sessions reads no events.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub title: String,
+    pub directory: PathBuf,
+    pub project: PathBuf,
+    pub model: ModelName,
+    pub situation: Situation,
+    pub created_at: i64,
+    pub updated_at: i64,
+    pub cursor: u64,
+    pub question: Option<Arc<Question>>,
+    pub queued: Vec<Queued>,
+    /// The input that began the turn in progress, and when.
+    pub turn: Option<(InputId, i64)>,
+    /// How the last turn ended, and why.
+    pub last: Option<(Outcome, String)>,
+    pub preview: String,
+    pub usage: Usage,
+    pub context_tokens: u64,
+}
+
+/// An input that has not been delivered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Queued {
+    pub id: InputId,
+    pub kind: InputKind,
+    pub preview: String,
+    /// Steering text that outlived a cancel. It starts no turn, and goes with the next prompt.
+    pub held: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Idle,
+    Running,
+    Waiting,
+}
+
+impl Summary {
+    pub fn status(&self) -> Status {
+        if self.question.is_some() {
+            Status::Waiting
+        } else if self.turn.is_some() || self.queued.iter().any(|input| !input.held) {
+            Status::Running
+        } else {
+            Status::Idle
+        }
+    }
+
+    pub fn apply(&mut self, entry: &Entry) {
+        self.cursor = entry.cursor;
+        self.updated_at = entry.at;
+        match &entry.event {
+            Event::Created { directory, project } => {
+                self.directory.clone_from(directory);
+                self.project.clone_from(project);
+                self.created_at = entry.at;
+            }
+            Event::Configured(options) => {
+                if let Some(model) = options.model.as_ref().filter(|model| **model != self.model) {
+                    self.model = model.clone();
+                    self.situation.window = None;
+                }
+                if let Some(title) = &options.title {
+                    self.title = one_line(title, TITLE_CHARS);
+                }
+                self.situation.mode = options.mode.unwrap_or(self.situation.mode);
+            }
+            Event::Observed(situation) => self.situation = situation.clone(),
+            Event::InputQueued(input) => {
+                let words = if input.text.is_empty() { &input.data } else { &input.text };
+                if self.title.is_empty() && input.kind.is_message() {
+                    self.title = one_line(words, TITLE_CHARS);
+                }
+                let preview = one_line(words, PREVIEW_CHARS);
+                self.queued.push(Queued {
+                    id: input.id.clone(),
+                    kind: input.kind,
+                    preview,
+                    held: false,
+                });
+            }
+            Event::InputWithdrawn(id) => self.queued.retain(|queued| queued.id != *id),
+            Event::InputDelivered { input, .. } => {
+                self.queued.retain(|queued| queued.id != input.id)
+            }
+            Event::TurnStarted { input_id, .. } => self.turn = Some((input_id.clone(), entry.at)),
+            Event::Replied { reply, .. } => {
+                self.usage += reply.usage;
+                if reply.usage.input > 0 {
+                    self.context_tokens = reply.usage.input.saturating_add(reply.usage.output);
+                }
+                let preview = one_line(&reply.text(), PREVIEW_CHARS);
+                if !preview.is_empty() {
+                    self.preview = preview;
+                }
+            }
+            Event::Compacted(compaction) => {
+                self.usage += compaction.usage;
+                self.context_tokens = compaction.usage.output;
+            }
+            Event::Asked(question) => self.question = Some(Arc::new(question.clone())),
+            Event::Answered(_) => self.question = None,
+            Event::TurnEnded(end) => {
+                self.turn = None;
+                self.last = Some((end.outcome, end.reason.clone()));
+                for queued in &mut self.queued {
+                    queued.held |=
+                        queued.kind == InputKind::Steer && end.outcome == Outcome::Cancelled;
+                }
+            }
+            Event::Briefed(_)
+            | Event::Noted(_)
+            | Event::Notice(_)
+            | Event::Retracted { .. }
+            | Event::WarnedOfLoop
+            | Event::CallStarted { .. }
+            | Event::CallFinished(_)
+            | Event::Recovered => {}
+        }
+    }
+}
