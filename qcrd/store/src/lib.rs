@@ -1,1 +1,62 @@
 //! The SQLite database of qcrd.
+//!
+//! A commit takes some tens of microseconds and survives `kill -9`, so callers make it in line.
+//! Surviving a power cut takes [`Store::sync`], which happens within a second of any commit, or
+//! sooner for a caller that waits for it.
+
+mod error;
+mod events;
+mod open;
+mod sessions;
+mod sync;
+
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use error::StoreError;
+pub use events::Log;
+use rusqlite::Connection;
+pub use sessions::{Filter, Found, Page, Row};
+
+pub struct Store {
+    path: PathBuf,
+    /// Long reads take it a page at a time, so no session waits long to commit.
+    connection: Mutex<Connection>,
+    syncer: sync::Syncer,
+}
+
+impl Store {
+    fn lock(&self) -> MutexGuard<'_, Connection> {
+        // A panic rolls its transaction back, which leaves the connection sound.
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn read<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        query(&self.lock()).map_err(|source| StoreError::Read { path: self.path.clone(), source })
+    }
+
+    /// Runs `change` in one transaction.
+    fn write<T>(
+        &self,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        let committed = || {
+            let mut connection = self.lock();
+            let transaction = connection.transaction()?;
+            let value = change(&transaction)?;
+            transaction.commit().map(|()| value)
+        };
+        let value =
+            committed().map_err(|source| StoreError::Write { path: self.path.clone(), source })?;
+        self.syncer.note_commit();
+        Ok(value)
+    }
+}
+
+fn to_json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
+    serde_json::to_string(value)
+        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
