@@ -1,1 +1,5 @@
-fn main() {}
+//! The `qcrd` program.
+
+fn main() -> std::process::ExitCode {
+    qcr_daemon::main()
+}

@@ -1,0 +1,248 @@
+//! The daemon's life: start, serve, and exit when told to or when idle.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use qcr_core::settings::{self, DaemonSettings};
+use qcr_proto::{Home, VERSION, make_private_dir};
+use qcr_store::Store;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+
+use crate::Args;
+use crate::activity::Count;
+use crate::error::DaemonError;
+use crate::grpc::{self, Exit};
+use crate::process::lock::{Lock, Note};
+use crate::process::socket::{Connection, Socket, remove};
+use crate::process::{detach, logging};
+use crate::sessions::{Environments, Recovery, Sessions, Workshop};
+
+const HEARTBEAT: Duration = Duration::from_secs(15);
+/// Sessions only have to save their streamed text.
+const SHUTDOWN_LIMIT: Duration = Duration::from_secs(3);
+/// The loop's own work is light: files and searches run on other threads, and commands in other processes.
+const WORKER_THREADS: usize = 2;
+
+struct Daemon {
+    /// Holds the socket, the lock and the database. It differs from the user's home when ephemeral.
+    state: Home,
+    lock: Lock,
+    settings: DaemonSettings,
+    store: Arc<Store>,
+    sessions: Arc<Sessions>,
+    connections: Count,
+}
+
+pub fn run(args: &Args) -> Result<(), DaemonError> {
+    if args.detach {
+        detach::leave_caller()?;
+    }
+    let home = Home::from_env()?;
+    let state = args.ephemeral.as_deref().map_or_else(|| Ok(home.clone()), Home::at)?;
+    make_private_dir(state.path()).map_err(DaemonError::at(state.path()))?;
+    let Some(lock) =
+        Lock::try_acquire(&state.lock_file()).map_err(DaemonError::at(&state.lock_file()))?
+    else {
+        // Clients race to start a daemon, and to them any winner will do.
+        return if args.detach {
+            Ok(())
+        } else {
+            Err(DaemonError::AlreadyRunning(state.path().into()))
+        };
+    };
+    logging::start(&state.log_file()).map_err(DaemonError::at(&state.log_file()))?;
+    detach::allow_many_descriptors()?;
+
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(WORKER_THREADS)
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(serve(args, home, state, lock));
+    // Open connections close only with the process, so a client that waits for that sees it gone.
+    std::mem::forget(runtime);
+    result
+}
+
+async fn serve(args: &Args, home: Home, state: Home, lock: Lock) -> Result<(), DaemonError> {
+    let (exit, mut exits) = mpsc::unbounded_channel();
+    exit_on_signals(&exit)?;
+    // Listening comes first, so that clients queue up behind a slow start and do not give up on it.
+    let socket = Socket::bind(&state.socket()).map_err(DaemonError::at(&state.socket()))?;
+    let (daemon, mut note) = Daemon::start(&home, state, lock, args.ephemeral.is_some())?;
+    if args.ephemeral.is_some() {
+        exit_with_stdin(exit.clone())?;
+    }
+    if args.detach {
+        detach::signal_ready()?;
+    }
+    tracing::info!(pid = note.pid, "qcrd {VERSION} started");
+
+    let (incoming, accepted) = mpsc::unbounded_channel();
+    let accepted = UnboundedReceiverStream::new(accepted);
+    let mut server = tokio::spawn(grpc::serve(
+        accepted,
+        daemon.sessions.clone(),
+        daemon.connections.clone(),
+        exit,
+    ));
+    let mut socket = socket;
+    socket.watch();
+    let why = tokio::select! {
+        why = exits.recv() => why.unwrap_or(Exit::Stop),
+        () = daemon.idle() => Exit::Idle,
+        result = daemon.accept(&mut socket, incoming) => result.map(|()| Exit::HomeRemoved)?,
+        result = &mut server => return Ok(result.map_err(io::Error::other)??),
+        () = daemon.store.keep_synced() => Exit::Stop,
+        () = daemon.keep_beating() => Exit::Stop,
+    };
+
+    tracing::info!("exiting: {why:?}");
+    let marker = daemon.state.stopped_marker();
+    if why == Exit::Stop
+        && let Err(error) = File::create(&marker)
+    {
+        tracing::warn!("attached clients may start a new daemon: {}: {error}", marker.display());
+    }
+    socket.close()?;
+    if tokio::time::timeout(SHUTDOWN_LIMIT, daemon.sessions.shut_down()).await.is_err() {
+        tracing::warn!("some sessions did not stop in time; the next start recovers them");
+    }
+    qcr_exec::end_orphans(qcr_exec::daemon_mark());
+    if args.ephemeral.is_some() {
+        return std::fs::remove_dir_all(daemon.state.path())
+            .map_err(DaemonError::at(daemon.state.path()));
+    }
+    note.mark = None;
+    daemon.lock.write(&note)?;
+    Ok(daemon.store.checkpoint()?)
+}
+
+impl Daemon {
+    fn start(
+        home: &Home,
+        state: Home,
+        lock: Lock,
+        ephemeral: bool,
+    ) -> Result<(Self, Note), DaemonError> {
+        let lock_file = state.lock_file();
+        let (before, last_beat) = lock.predecessor().map_err(DaemonError::at(&lock_file))?;
+        if let Some(mark) = &before.mark {
+            let ended = qcr_exec::end_orphans(mark);
+            tracing::warn!(
+                "the last daemon did not exit cleanly; ended {ended} processes that it left"
+            );
+        }
+        let store = Arc::new(Store::open(&state.path().join("qcr.db"))?);
+        // Shells disagree on XDG_RUNTIME_DIR, so stay where the waiting environments are.
+        let runtime_dir = before.runtime_dir.filter(|dir| dir.is_dir()).unwrap_or_else(runtime_dir);
+        let mark = Some(qcr_exec::daemon_mark().into());
+        let note = Note { pid: std::process::id(), mark, runtime_dir: Some(runtime_dir.clone()) };
+        lock.write(&note).map_err(DaemonError::at(&lock_file))?;
+        remove(&state.stopped_marker()).map_err(DaemonError::at(&state.stopped_marker()))?;
+
+        // Whoever starts a turn is told what is wrong with the file. Lists and answers still work.
+        let user = settings::load_user(&home.path().join("settings.json"));
+        let settings =
+            user.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default().daemon;
+        let environments =
+            Environments::new(store.clone(), (!ephemeral).then_some(runtime_dir), state.digest());
+        let workshop = Workshop::new(home.path(), &state.path().join("outputs"));
+        let recovery = Recovery {
+            last_beat: epoch_ms(last_beat),
+            within: Duration::from_secs(settings.auto_resume_seconds),
+        };
+        let sessions = Sessions::new(store.clone(), environments, workshop, recovery);
+        sessions.resume_running()?;
+        Ok((Self { state, lock, settings, store, sessions, connections: Count::default() }, note))
+    }
+
+    /// Accepts connections until the home is removed, making the socket again whenever it is lost.
+    async fn accept(
+        &self,
+        socket: &mut Socket,
+        incoming: mpsc::UnboundedSender<Connection>,
+    ) -> Result<(), DaemonError> {
+        loop {
+            while let Some(connection) = socket.accept(&self.connections).await {
+                incoming.send(connection).map_err(|_| io::Error::other("the server is gone"))?;
+            }
+            if !self.lock.is_in_place() {
+                return Ok(());
+            }
+            tracing::warn!("the socket was removed; making it again");
+            *socket = Socket::bind(socket.path()).map_err(DaemonError::at(&self.state.socket()))?;
+            socket.watch();
+        }
+    }
+
+    /// Returns once nobody has been connected, and no session at work, for the idle time.
+    async fn idle(&self) {
+        let (connections, working) = (&self.connections, self.sessions.working());
+        if self.settings.idle_exit_seconds == 0 {
+            return std::future::pending().await;
+        }
+        loop {
+            tokio::join!(connections.none(), working.none());
+            tokio::select! {
+                biased;
+                () = connections.some() => {}
+                () = working.some() => {}
+                () = tokio::time::sleep(Duration::from_secs(self.settings.idle_exit_seconds)) => return,
+            }
+        }
+    }
+
+    async fn keep_beating(&self) {
+        loop {
+            self.sessions.working().some().await;
+            if let Err(error) = self.lock.beat() {
+                tracing::warn!("cannot touch the lock file: {error}");
+            }
+            tokio::time::sleep(HEARTBEAT).await;
+        }
+    }
+}
+
+/// A private directory that a reboot empties, in memory where the system has such a place.
+fn runtime_dir() -> PathBuf {
+    let in_memory = [dirs::runtime_dir(), Some("/dev/shm".into())];
+    let base = in_memory.into_iter().flatten().find(|dir| is_writable(dir));
+    base.unwrap_or_else(std::env::temp_dir)
+        .join(format!("qcr-{}", rustix::process::geteuid().as_raw()))
+}
+
+fn is_writable(directory: &Path) -> bool {
+    rustix::fs::access(directory, rustix::fs::Access::WRITE_OK).is_ok()
+}
+
+fn epoch_ms(time: SystemTime) -> i64 {
+    jiff::Timestamp::try_from(time).map_or(0, jiff::Timestamp::as_millisecond)
+}
+
+/// Catching a signal also spares commands from inheriting it as ignored, as under `nohup`.
+fn exit_on_signals(exit: &mpsc::UnboundedSender<Exit>) -> io::Result<()> {
+    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::quit()] {
+        let (mut signal, exit) = (signal(kind)?, exit.clone());
+        tokio::spawn(async move { signal.recv().await.and_then(|()| exit.send(Exit::Stop).ok()) });
+    }
+    // Caught and not acted on. A file size limit then shows as a failed save, like a full disk.
+    for kind in [SignalKind::hangup(), SignalKind::from_raw(libc::SIGXFSZ)] {
+        drop(signal(kind)?);
+    }
+    Ok(())
+}
+
+fn exit_with_stdin(exit: mpsc::UnboundedSender<Exit>) -> io::Result<()> {
+    let wait = move || {
+        if let Err(error) = io::copy(&mut io::stdin(), &mut io::sink()) {
+            tracing::warn!("cannot read standard input: {error}");
+        }
+        exit.send(Exit::Stop).ok()
+    };
+    std::thread::Builder::new().spawn(wait).map(drop)
+}

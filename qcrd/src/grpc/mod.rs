@@ -1,0 +1,38 @@
+//! The gRPC door: `proto/qcr/v1` in terms of [`Sessions`]. It holds no state of its own.
+
+mod daemon;
+mod decode;
+mod encode;
+mod sessions;
+mod status;
+mod streams;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use futures_util::{Stream, StreamExt};
+use qcr_proto::MAX_MESSAGE_BYTES;
+use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
+use qcr_proto::v1::session_service_server::SessionServiceServer;
+use tokio::sync::mpsc;
+use tonic::transport::Server;
+
+pub use self::daemon::Exit;
+use crate::activity::Count;
+use crate::process::socket::Connection;
+use crate::sessions::Sessions;
+
+pub async fn serve(
+    incoming: impl Stream<Item = Connection>,
+    sessions: Arc<Sessions>,
+    connections: Count,
+    exit: mpsc::UnboundedSender<Exit>,
+) -> Result<(), tonic::transport::Error> {
+    let daemon = daemon::Service::new(sessions.clone(), connections, exit);
+    let session_service = SessionServiceServer::new(sessions::Service(sessions));
+    Server::builder()
+        .add_service(DaemonServiceServer::new(daemon))
+        .add_service(session_service.max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .serve_with_incoming(incoming.map(Ok::<_, Infallible>))
+        .await
+}

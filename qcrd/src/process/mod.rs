@@ -1,0 +1,6 @@
+//! Being a well-behaved daemon: one per home, detached, with capped logs and a private socket.
+
+pub mod detach;
+pub mod lock;
+pub mod logging;
+pub mod socket;

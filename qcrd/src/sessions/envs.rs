@@ -1,0 +1,103 @@
+//! Where sessions' environments live. They hold keys, so the database gets only a harmless part.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use qcr_core::env::Env;
+use qcr_core::id::SessionId;
+use qcr_store::{Store, StoreError};
+
+use crate::process::socket::remove;
+
+/// How many resting sessions can be attached to and prompted without being resumed from a shell.
+const REMEMBERED: usize = 200;
+
+#[derive(Clone)]
+pub struct SessionEnv {
+    pub variables: Arc<Env>,
+    /// False when only the database's part is left.
+    pub is_whole: bool,
+}
+
+pub struct Environments {
+    store: Arc<Store>,
+    /// For sessions with work, so that it outlives the daemon. An ephemeral daemon has none.
+    directory: Option<PathBuf>,
+    /// Tells this home's files from those of others.
+    prefix: String,
+    /// The most recently used last.
+    remembered: Mutex<VecDeque<(SessionId, SessionEnv)>>,
+}
+
+impl Environments {
+    pub fn new(store: Arc<Store>, directory: Option<PathBuf>, prefix: String) -> Self {
+        Self { store, directory, prefix, remembered: Mutex::default() }
+    }
+
+    /// The fullest copy there is: from memory, else from the file, else from the database.
+    pub fn get(&self, id: &SessionId) -> Result<SessionEnv, StoreError> {
+        let remembered =
+            self.lock().iter().rfind(|(known, _)| known == id).map(|(_, env)| env.clone());
+        if let Some(env) = remembered {
+            return Ok(env);
+        }
+        let saved =
+            self.file(id).and_then(|path| serde_json::from_slice(&fs::read(path).ok()?).ok());
+        let is_whole = saved.is_some();
+        let variables = saved.map_or_else(|| self.store.stored_env(id), Ok)?;
+        Ok(SessionEnv { variables: Arc::new(variables), is_whole })
+    }
+
+    pub fn remember(&self, id: &SessionId, mut env: SessionEnv) {
+        let mut remembered = self.lock();
+        // A script's sessions all come from one shell, and share one copy.
+        if let Some((_, last)) =
+            remembered.back().filter(|(_, last)| last.variables == env.variables)
+        {
+            env.variables = last.variables.clone();
+        }
+        remembered.retain(|(known, _)| known != id);
+        if remembered.len() == REMEMBERED {
+            remembered.pop_front();
+        }
+        remembered.push_back((id.clone(), env));
+    }
+
+    /// Whether the session's file is there, which shows that the machine has not been rebooted.
+    pub fn is_saved(&self, id: &SessionId) -> bool {
+        self.file(id).is_some_and(|path| path.exists())
+    }
+
+    pub fn save(&self, id: &SessionId, env: &Env) -> io::Result<()> {
+        let (Some(directory), Some(path)) = (&self.directory, self.file(id)) else { return Ok(()) };
+        qcr_proto::make_private_dir(directory)?;
+        let partial = path.with_extension("new");
+        let mut file =
+            File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
+        file.write_all(&serde_json::to_vec(env)?)?;
+        fs::rename(partial, path)
+    }
+
+    pub fn unsave(&self, id: &SessionId) {
+        if let Some(Err(error)) = self.file(id).as_deref().map(remove) {
+            tracing::warn!(session = %id, "cannot remove the saved environment: {error}");
+        }
+    }
+
+    pub fn forget(&self, id: &SessionId) {
+        self.lock().retain(|(known, _)| known != id);
+        self.unsave(id);
+    }
+
+    fn file(&self, id: &SessionId) -> Option<PathBuf> {
+        Some(self.directory.as_ref()?.join(format!("{}-{id}.json", self.prefix)))
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, VecDeque<(SessionId, SessionEnv)>> {
+        self.remembered.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,130 @@
+//! Connects one session's agent loop to the database, its environment and the workshop.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use qcr_core::agent::{EnvChange, Host, Kit, SaveError, SetupError};
+use qcr_core::env::Env;
+use qcr_core::event::{Entry, Options, Situation};
+use qcr_core::id::SessionId;
+use qcr_core::state::{Status, Summary};
+use qcr_store::{Log, StoreError};
+
+use super::envs::SessionEnv;
+use super::services::Services;
+use super::workshop::observe;
+
+pub struct SessionHost {
+    id: SessionId,
+    services: Arc<Services>,
+    log: Log,
+    directory: PathBuf,
+    project: PathBuf,
+    env: SessionEnv,
+    /// The session has work, and so its environment has a file.
+    has_work: bool,
+}
+
+impl SessionHost {
+    pub fn new(
+        id: SessionId,
+        services: Arc<Services>,
+        log: Log,
+        summary: &Summary,
+    ) -> Result<Self, StoreError> {
+        let env = services.environments.get(&id)?;
+        let (directory, project) = (summary.directory.clone(), summary.project.clone());
+        Ok(Self {
+            id,
+            services,
+            log,
+            directory,
+            project,
+            env,
+            has_work: summary.status() != Status::Idle,
+        })
+    }
+
+    /// Without the file, work goes on as usual, and after a crash it waits for a person.
+    fn save_env(&self) {
+        if self.env.is_whole
+            && let Err(error) = self.services.environments.save(&self.id, &self.env.variables)
+        {
+            tracing::warn!(session = %self.id, "cannot save the environment: {error}");
+        }
+    }
+}
+
+impl Host for SessionHost {
+    fn append(
+        &mut self,
+        entries: &[Entry],
+        summary: &Summary,
+        ends_draft: bool,
+    ) -> Result<(), SaveError> {
+        let has_work = summary.status() != Status::Idle;
+        if has_work && !self.has_work {
+            self.save_env();
+        }
+        let appended = self.log.append(entries, summary, ends_draft).map_err(save_error);
+        let had_file = self.has_work || has_work;
+        if appended.is_ok() {
+            self.has_work = has_work;
+        }
+        if had_file && !self.has_work {
+            self.services.environments.remember(&self.id, self.env.clone());
+            self.services.environments.unsave(&self.id);
+        }
+        appended
+    }
+
+    fn save_draft(&mut self, text: &str) -> Result<(), SaveError> {
+        self.log.add_to_draft(text).map_err(save_error)
+    }
+
+    fn change_env(&mut self, change: EnvChange) -> Result<(), SaveError> {
+        let (variables, is_whole) = match change {
+            EnvChange::Replace(env) => (env, true),
+            EnvChange::SshAuthSock(path) => {
+                let mut env = Env::clone(&self.env.variables);
+                env.set("SSH_AUTH_SOCK", &path);
+                (env, self.env.is_whole)
+            }
+        };
+        if variables == *self.env.variables && is_whole == self.env.is_whole {
+            return Ok(());
+        }
+        let Services { store, environments, workshop } = &*self.services;
+        store.store_env(&self.id, &workshop.storable(&variables)).map_err(save_error)?;
+        self.env = SessionEnv { variables: Arc::new(variables), is_whole };
+        environments.remember(&self.id, self.env.clone());
+        if self.has_work {
+            self.save_env();
+        }
+        Ok(())
+    }
+
+    fn equip(&self, options: &Options) -> Result<Kit, SetupError> {
+        let (workshop, env) = (&self.services.workshop, &self.env.variables);
+        let places = workshop.places(&self.id, &self.directory, &self.project, env);
+        workshop.equip(places, env, options).map_err(|error| {
+            let needs_environment = error.needs_key() && !self.env.is_whole;
+            let message = if needs_environment {
+                format!(
+                    "the shell that gave this session its key is gone ({error}), then approve this"
+                )
+            } else {
+                error.to_string()
+            };
+            SetupError { message, needs_environment }
+        })
+    }
+
+    fn observe(&self, kit: &Kit) -> Situation {
+        observe(kit)
+    }
+}
+
+fn save_error(error: StoreError) -> SaveError {
+    SaveError(error.to_string())
+}

@@ -1,0 +1,287 @@
+//! All sessions of one daemon.
+//!
+//! A session has a task only while it works. A command for one that has none loads it from its
+//! log, and the task ends as soon as the session is idle or waits for a person.
+
+mod changes;
+mod create;
+mod envs;
+mod error;
+mod host;
+mod services;
+mod task;
+mod workshop;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use qcr_core::agent::{Command, Responder};
+use qcr_core::feed::{Feed, Live};
+use qcr_core::id::SessionId;
+use qcr_core::state::{Status, Summary};
+use qcr_store::{Filter, Found, Row, Store, StoreError};
+use tokio::sync::{mpsc, oneshot};
+
+use self::changes::Changes;
+pub use self::changes::Watcher;
+pub use self::create::{Choices, NewSession};
+pub use self::envs::Environments;
+pub use self::error::SessionError;
+use self::services::Services;
+pub use self::task::Recovery;
+pub use self::workshop::{ModelChoice, Workshop};
+use crate::activity::Count;
+
+pub struct Sessions {
+    services: Arc<Services>,
+    recovery: Recovery,
+    /// Sessions that have a task or a follower. Commands are sent under this lock, so a task that
+    /// finds its queue empty under it can end without losing one.
+    slots: Mutex<HashMap<SessionId, Slot>>,
+    changes: Arc<Changes>,
+    working: Count,
+    exiting: AtomicBool,
+}
+
+struct Slot {
+    feed: Arc<Feed>,
+    task: Option<mpsc::UnboundedSender<Command>>,
+}
+
+/// A session as clients see it.
+#[derive(Clone, Default)]
+pub struct View {
+    pub id: SessionId,
+    pub summary: Arc<Summary>,
+    pub clients: u32,
+    pub fault: Option<String>,
+    pub damaged: bool,
+}
+
+/// One client's hold on a session's feed.
+pub struct Following {
+    pub row: Row,
+    pub feed: Arc<Feed>,
+    sessions: Arc<Sessions>,
+}
+
+impl Sessions {
+    pub fn new(
+        store: Arc<Store>,
+        environments: Environments,
+        workshop: Workshop,
+        recovery: Recovery,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            services: Arc::new(Services { store, environments, workshop }),
+            recovery,
+            slots: Mutex::default(),
+            changes: Arc::default(),
+            working: Count::default(),
+            exiting: AtomicBool::new(false),
+        })
+    }
+
+    pub fn store(&self) -> &Arc<Store> {
+        &self.services.store
+    }
+
+    pub fn workshop(&self) -> &Workshop {
+        &self.services.workshop
+    }
+
+    /// Counts the sessions that have a task.
+    pub fn working(&self) -> &Count {
+        &self.working
+    }
+
+    pub fn watch(&self) -> Watcher {
+        self.changes.watch()
+    }
+
+    pub fn row(&self, id: &SessionId) -> Result<Row, SessionError> {
+        self.store().session(id)?.ok_or_else(|| SessionError::NotFound(id.to_string()))
+    }
+
+    /// By id, the start of an id, or title.
+    pub fn find(&self, query: &str) -> Result<Row, SessionError> {
+        let found =
+            if query.trim().is_empty() { Found::None } else { self.store().find(query.trim())? };
+        match found {
+            Found::One(row) => Ok(*row),
+            Found::None => Err(SessionError::NotFound(query.into())),
+            Found::Several(rows) => {
+                let ids: Vec<_> = rows.iter().map(|row| format!("{:.8}", row.id)).collect();
+                Err(SessionError::Ambiguous { query: query.into(), candidates: ids.join(", ") })
+            }
+        }
+    }
+
+    /// The stored row, brought up to date if the session is in memory.
+    pub fn view(&self, row: Row) -> View {
+        let live = self.slots().get(&row.id).map(|slot| View::of(&row.id, &slot.feed.live()));
+        let Row { id, summary, fault, .. } = row;
+        live.unwrap_or_else(|| View {
+            id,
+            summary: Arc::new(summary),
+            clients: 0,
+            damaged: fault.is_some(),
+            fault,
+        })
+    }
+
+    /// Sends a command to the session's task, which is started if need be, and waits for its response.
+    pub async fn send<T>(
+        self: &Arc<Self>,
+        id: &SessionId,
+        command: impl FnOnce(Responder<T>) -> Command,
+    ) -> Result<T, SessionError> {
+        let (respond, response) = oneshot::channel();
+        self.with_task(id, |task| task.send(command(respond)).is_ok())?;
+        match response.await {
+            Ok(result) => Ok(result?),
+            Err(_) if self.exiting.load(Ordering::SeqCst) => Err(SessionError::Exiting),
+            Err(_) => Err(SessionError::Crashed),
+        }
+    }
+
+    pub fn follow(self: &Arc<Self>, id: &SessionId) -> Result<Following, SessionError> {
+        let mut slots = self.slots();
+        let row = self.row(id)?;
+        let feed = self.slot(&mut slots, &row).feed.clone();
+        feed.update_state(|live| live.clients += 1);
+        Ok(Following { row, feed, sessions: self.clone() })
+    }
+
+    pub fn delete(&self, id: &SessionId) -> Result<(), SessionError> {
+        self.row(id)?;
+        if !self.store().delete(id)? {
+            return Err(SessionError::Busy(format!("{id:.8}")));
+        }
+        if let Some(slot) = self.slots().get(id) {
+            slot.feed.update_state(|live| live.deleted = true);
+        }
+        self.changes.announce(id);
+        self.services.environments.forget(id);
+        let outputs = self.workshop().outputs(id);
+        match std::fs::remove_dir_all(&outputs) {
+            Err(source) if source.kind() != std::io::ErrorKind::NotFound => {
+                Err(SessionError::OutputsLeft { path: outputs.display().to_string(), source })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Every session in this status.
+    pub fn all(&self, status: Status) -> Result<Vec<Row>, StoreError> {
+        Ok(self.store().list(&Filter { status: Some(status), ..Filter::default() }, u32::MAX)?.rows)
+    }
+
+    /// Picks up the turns that the last daemon left.
+    pub fn resume_running(self: &Arc<Self>) -> Result<(), StoreError> {
+        for row in self.all(Status::Running)? {
+            let slot = &mut self.slots();
+            self.start_task(self.slot(slot, &row), row);
+        }
+        Ok(())
+    }
+
+    /// Stops every task where it stands. To the next daemon that is the same as a crash.
+    pub async fn shut_down(&self) {
+        self.exiting.store(true, Ordering::SeqCst);
+        for task in self.slots().values().filter_map(|slot| slot.task.as_ref()) {
+            // A task that is gone has stopped already.
+            task.send(Command::Shutdown).ok();
+        }
+        self.working.none().await;
+    }
+
+    fn with_task<T>(
+        self: &Arc<Self>,
+        id: &SessionId,
+        then: impl FnOnce(&mpsc::UnboundedSender<Command>) -> T,
+    ) -> Result<T, SessionError> {
+        let mut slots = self.slots();
+        if self.exiting.load(Ordering::SeqCst) {
+            return Err(SessionError::Exiting);
+        }
+        if let Some(task) = slots.get(id).and_then(|slot| slot.task.as_ref()) {
+            return Ok(then(task));
+        }
+        let row = self.row(id)?;
+        Ok(then(self.start_task(self.slot(&mut slots, &row), row)))
+    }
+
+    fn start_task<'a>(
+        self: &Arc<Self>,
+        slot: &'a mut Slot,
+        row: Row,
+    ) -> &'a mpsc::UnboundedSender<Command> {
+        let (task, commands) = mpsc::unbounded_channel();
+        let (sessions, feed, counted) = (self.clone(), slot.feed.clone(), self.working.add());
+        tokio::spawn(async move {
+            let id = row.id.clone();
+            let end_if = |done: &dyn Fn() -> bool| sessions.end_task_if(&id, done);
+            task::run(&sessions.services, sessions.recovery, row, feed, commands, &end_if).await;
+            drop(counted);
+        });
+        slot.task.insert(task)
+    }
+
+    /// Takes the task out of its slot if `done` holds while no command can be sent.
+    fn end_task_if(&self, id: &SessionId, done: &dyn Fn() -> bool) -> bool {
+        let mut slots = self.slots();
+        let done = done();
+        if let Some(slot) = slots.get_mut(id).filter(|_| done) {
+            slot.task = None;
+            drop_if_unused(&mut slots, id);
+        }
+        done
+    }
+
+    fn slot<'a>(&self, slots: &'a mut HashMap<SessionId, Slot>, row: &Row) -> &'a mut Slot {
+        slots.entry(row.id.clone()).or_insert_with(|| {
+            let (changes, id) = (self.changes.clone(), row.id.clone());
+            let summary = Arc::new(row.summary.clone());
+            let live = Live {
+                summary,
+                damaged: row.fault.is_some(),
+                fault: row.fault.clone(),
+                ..Live::default()
+            };
+            Slot { feed: Arc::new(Feed::new(live, move || changes.announce(&id))), task: None }
+        })
+    }
+
+    fn slots(&self) -> MutexGuard<'_, HashMap<SessionId, Slot>> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl View {
+    pub fn of(id: &SessionId, live: &Live) -> Self {
+        let Live { summary, clients, fault, damaged, .. } = live;
+        Self {
+            id: id.clone(),
+            summary: summary.clone(),
+            clients: *clients,
+            fault: fault.clone(),
+            damaged: *damaged,
+        }
+    }
+}
+
+impl Drop for Following {
+    fn drop(&mut self) {
+        let mut slots = self.sessions.slots();
+        self.feed.update_state(|live| live.clients -= 1);
+        drop_if_unused(&mut slots, &self.row.id);
+    }
+}
+
+fn drop_if_unused(slots: &mut HashMap<SessionId, Slot>, id: &SessionId) {
+    if slots.get(id).is_some_and(|slot| slot.task.is_none() && slot.feed.live().clients == 0) {
+        slots.remove(id);
+    }
+}

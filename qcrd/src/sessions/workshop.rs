@@ -1,0 +1,199 @@
+//! Builds what a turn works with from a directory, an environment and the session's options.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use qcr_core::agent::Kit;
+use qcr_core::env::Env;
+use qcr_core::event::{Gateway, Options, Situation};
+use qcr_core::id::SessionId;
+use qcr_core::message::ModelName;
+use qcr_core::paths::{Places, follow_links, project_root};
+use qcr_core::settings::{self, Settings, SettingsError};
+use qcr_core::tool::Stamp;
+use qcr_core::toolbox::Toolbox;
+use qcr_providers::Providers;
+
+/// Each is one line with the cause and the next step.
+#[derive(Debug, thiserror::Error)]
+pub enum WorkshopError {
+    #[error("cannot work in {}: {cause}; start from a directory that exists", path.display())]
+    Directory { path: PathBuf, cause: String },
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error(transparent)]
+    Provider(#[from] qcr_providers::SetupError),
+}
+
+impl WorkshopError {
+    pub fn needs_key(&self) -> bool {
+        matches!(self, Self::Provider(error) if error.needs_key())
+    }
+}
+
+/// A model as a person names it. Either part may be left to the defaults.
+#[derive(Default)]
+pub struct ModelChoice {
+    pub provider: Option<String>,
+    pub model: Option<String>,
+}
+
+pub struct Workshop {
+    pub providers: Providers,
+    qcr_home: PathBuf,
+    outputs: PathBuf,
+    pub tools: Arc<Toolbox>,
+}
+
+impl Workshop {
+    pub fn new(qcr_home: &Path, outputs: &Path) -> Self {
+        let (providers, tools) = (Providers::new(qcr_home), Arc::new(qcr_tools::builtin()));
+        Self { providers, qcr_home: qcr_home.into(), outputs: outputs.into(), tools }
+    }
+
+    pub fn outputs(&self, id: &SessionId) -> PathBuf {
+        self.outputs.join(id.as_str())
+    }
+
+    /// The places of a session that would be made in `directory`.
+    pub fn new_places(
+        &self,
+        id: &SessionId,
+        directory: &Path,
+        env: &Env,
+    ) -> Result<Places, WorkshopError> {
+        let unusable = |cause: String| WorkshopError::Directory { path: directory.into(), cause };
+        if !directory.is_absolute() {
+            return Err(unusable("the path is not absolute".into()));
+        }
+        let cwd = directory.canonicalize().map_err(|error| unusable(error.to_string()))?;
+        if !cwd.is_dir() {
+            return Err(unusable("it is not a directory".into()));
+        }
+        Ok(self.places(id, &cwd, project_root(&cwd), env))
+    }
+
+    pub fn places(&self, id: &SessionId, cwd: &Path, project: &Path, env: &Env) -> Places {
+        Places {
+            cwd: cwd.into(),
+            project: project.into(),
+            home: env
+                .home()
+                .filter(|home| home.is_absolute())
+                .and_then(|home| follow_links(home).ok()),
+            qcr_home: self.qcr_home.clone(),
+            outputs: self.outputs(id),
+        }
+    }
+
+    /// Fills in what `choice` leaves open: from the `current` model, else the settings and the keys at hand.
+    pub fn choose_model(
+        &self,
+        places: &Places,
+        env: &Env,
+        current: Option<&ModelName>,
+        choice: &ModelChoice,
+    ) -> Result<ModelName, WorkshopError> {
+        let mut settings = settings::load(places, env)?.settings;
+        if let Some(current) = current {
+            settings.choose_model(Some(&current.provider), Some(&current.model));
+        }
+        let (provider, model) = match (choice.provider.as_deref(), choice.model.as_deref()) {
+            (None, Some(model)) => self.split_model(model, &settings),
+            other => other,
+        };
+        settings.choose_model(provider, model);
+        Ok(self.providers.choose(&settings, env)?)
+    }
+
+    /// Reads the settings as they are now.
+    pub fn equip(
+        &self,
+        places: Places,
+        env: &Env,
+        options: &Options,
+    ) -> Result<Kit, WorkshopError> {
+        let settings::Loaded { mut settings, warnings } = settings::load(&places, env)?;
+        settings.approval_mode = options.mode.unwrap_or(settings.approval_mode);
+        let name =
+            options.model.clone().map_or_else(|| self.providers.choose(&settings, env), Ok)?;
+
+        let mut provider_env = env.clone();
+        if let Some(recorded) = &options.gateway
+            && gateway(&recorded.provider, env).as_ref() == Some(recorded)
+        {
+            provider_env.set("QCR_PROVIDER", &recorded.provider);
+        }
+        let model = self.providers.model(&name, &settings, &provider_env)?;
+        let fallback = settings.model.fallback.as_deref().map(|fallback| {
+            let (provider, model) = self.split_model(fallback, &settings);
+            ModelName {
+                provider: provider.unwrap_or(&name.provider).into(),
+                model: model.unwrap_or(fallback).into(),
+            }
+        });
+
+        let mut withheld = qcr_providers::key_variables(&settings);
+        withheld.retain(|key| !settings.env.pass_keys.contains(key));
+        let env = Arc::new(env.filtered(|name| !withheld.iter().any(|key| key == name)));
+        Ok(Kit {
+            places: Arc::new(places),
+            settings,
+            warnings,
+            env,
+            model,
+            fallback,
+            tools: self.tools.clone(),
+        })
+    }
+
+    /// The part of `env` that may go into the database.
+    pub fn storable(&self, env: &Env) -> Env {
+        // A broken file fails the turn, and until then the built-in list is the safe choice.
+        let settings =
+            settings::load_user(&self.qcr_home.join("settings.json")).unwrap_or_default();
+        let keys = qcr_providers::key_variables(&settings);
+        env.storable(&settings.env.persist).filtered(|name| !keys.iter().any(|key| key == name))
+    }
+
+    /// "anthropic:claude" names a provider too, but "qwen3:8b" is only a model.
+    fn split_model<'a>(
+        &self,
+        name: &'a str,
+        settings: &Settings,
+    ) -> (Option<&'a str>, Option<&'a str>) {
+        match name.split_once(':') {
+            Some((provider, model)) if self.providers.exists(provider, settings) => {
+                (Some(provider), Some(model).filter(|model| !model.is_empty()))
+            }
+            _ => (None, Some(name)),
+        }
+    }
+}
+
+/// Ties this shell's `QCR_API_BASE`, if it has one, to the provider that was chosen in it.
+pub fn gateway(provider: &str, env: &Env) -> Option<Gateway> {
+    env.get("QCR_API_BASE")
+        .map(|url| Gateway { provider: provider.into(), base: Stamp::of(url.as_bytes()) })
+}
+
+pub fn observe(kit: &Kit) -> Situation {
+    let named_zone = kit.env.get("TZ").and_then(|name| jiff::tz::TimeZone::get(name).ok());
+    let zone = named_zone.unwrap_or_else(jiff::tz::TimeZone::system);
+    Situation {
+        date: jiff::Timestamp::now().to_zoned_datetime(zone).date().to_string(),
+        branch: branch(&kit.places.project),
+        mode: kit.settings.approval_mode,
+        window: kit.model.window(),
+    }
+}
+
+/// The current branch, which may have no commit yet, or the start of a detached commit's id.
+pub fn branch(project: &Path) -> Option<String> {
+    let repository = git2::Repository::open(project).ok()?;
+    let head = repository.find_reference("HEAD").ok()?;
+    match head.symbolic_target().ok()? {
+        Some(name) => Some(name.trim_start_matches("refs/heads/").into()),
+        None => head.target().map(|commit| format!("{commit:.8}")),
+    }
+}
