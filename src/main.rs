@@ -1,1 +1,27 @@
-fn main() {}
+//! The `qcr` program: a thin client of qcrd.
+
+mod cli;
+mod commands;
+mod exit;
+mod output;
+mod print;
+mod questions;
+mod sessions;
+
+use std::process::ExitCode;
+
+use crate::exit::Error;
+
+fn main() -> ExitCode {
+    let cli = cli::parse();
+    let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let result = runtime.block_on(commands::run(cli));
+            // A thread may still be waiting for a line from the terminal.
+            runtime.shutdown_background();
+            result
+        }
+        Err(error) => Err(Error::Failed(format!("cannot start: {error}; check `ulimit -a`"))),
+    };
+    exit::report(result)
+}

@@ -46,7 +46,9 @@ impl Ephemeral {
     /// Ends the daemon and waits until it has cleaned up.
     pub async fn stop(mut self) -> io::Result<()> {
         // `wait` closes standard input first.
-        self.daemon.wait().await.map(drop)
+        self.daemon.wait().await?;
+        // Only a daemon that crashed leaves it.
+        if self.state.path().exists() { std::fs::remove_dir_all(self.state.path()) } else { Ok(()) }
     }
 }
 

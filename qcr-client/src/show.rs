@@ -26,9 +26,14 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// Control characters, and the marks that reorder text.
-fn is_live(c: char) -> bool {
+pub fn is_live(c: char) -> bool {
     let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     reorders || c.is_control() && c != '\n' && c != '\t'
+}
+
+/// The part of `text`, which starts at `offset` in a stream, that lies past its first `shown` bytes.
+pub fn unseen(shown: usize, offset: u64, text: &str) -> &str {
+    text.get(shown.saturating_sub(offset.try_into().unwrap_or(usize::MAX))..).unwrap_or_default()
 }
 
 /// Enough of a session's id to name it on the command line.

@@ -1,0 +1,25 @@
+//! One file for each subcommand.
+
+mod chat;
+pub mod daemon;
+pub mod inbox;
+pub mod session;
+
+use qcr_client::Client;
+use qcr_proto::Home;
+
+use crate::cli::{Cli, Command};
+use crate::exit::Result;
+
+pub async fn run(cli: Cli) -> Result {
+    let client = Client::new(Home::from_env()?);
+    match cli.command {
+        None => chat::start(client, cli.turn).await,
+        Some(Command::Attach { id }) => chat::attach(client, id).await,
+        Some(Command::Session(command)) => session::run(client, command).await,
+        Some(Command::Inbox(listing)) => inbox::list(&client, listing.json).await,
+        Some(Command::Approve(args)) => inbox::approve(&client, args).await,
+        Some(Command::Deny(args)) => inbox::deny(&client, args).await,
+        Some(Command::Daemon(command)) => daemon::run(client, command).await,
+    }
+}

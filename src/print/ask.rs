@@ -1,0 +1,144 @@
+//! Approvals during `qcr -p`: asked on the terminal, or denied at once if there is none.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+
+use qcr_client::Client;
+use qcr_proto::v1::question::Kind;
+use qcr_proto::v1::{Decision, Question, Session};
+use rustix::termios::{QueueSelector, tcflush};
+use tokio::sync::mpsc;
+use tonic::Code;
+
+use crate::exit::{Error, Result};
+use crate::output::note;
+use crate::questions;
+
+pub struct Asker<'a> {
+    client: &'a Client,
+    session_id: String,
+    input_id: String,
+    /// The last question seen, which is dealt with once.
+    seen: String,
+    /// The question on the screen.
+    open: Option<Question>,
+    terminal: Option<Terminal>,
+}
+
+struct Terminal {
+    file: File,
+    lines: mpsc::UnboundedReceiver<String>,
+}
+
+impl<'a> Asker<'a> {
+    pub fn new(client: &'a Client, session_id: &str, input_id: &str) -> Self {
+        let (session_id, input_id) = (session_id.into(), input_id.into());
+        Self { client, session_id, input_id, seen: String::new(), open: None, terminal: None }
+    }
+
+    pub async fn update(&mut self, session: &Session) -> Result {
+        let current = session.question.as_ref();
+        if self.open.take_if(|open| current.is_none_or(|current| current.id != open.id)).is_some() {
+            note("\n(answered elsewhere)");
+        }
+        let Some(question) = current.filter(|question| question.id != self.seen) else {
+            return Ok(());
+        };
+        self.seen.clone_from(&question.id);
+        self.terminal = self.terminal.take().or_else(Terminal::open);
+        if let Some(terminal) = &mut self.terminal {
+            terminal.ask(&format!("{}\n{}", questions::describe(question), choices(question)))?;
+            self.open = Some(question.clone());
+            return Ok(());
+        }
+        let id = &question.id;
+        match &question.kind {
+            _ if session.turn_input_id != self.input_id => {
+                note(&format!(
+                    "qcr: an earlier turn waits for `qcr approve {id}` or `qcr deny {id}`"
+                ));
+                Ok(())
+            }
+            Some(Kind::Pause(pause)) => {
+                Err(Error::Failed(format!("{}; go on with `qcr approve {id}`", pause.reason)))
+            }
+            _ => self.send(question, Decision::DenyUnattended, String::new()).await,
+        }
+    }
+
+    /// The next line typed in answer to the open question. Silence, or a closed terminal, is no answer.
+    pub async fn typed(&mut self) -> String {
+        if let (Some(_), Some(terminal)) = (&self.open, &mut self.terminal)
+            && let Some(line) = terminal.lines.recv().await
+        {
+            return line;
+        }
+        std::future::pending().await
+    }
+
+    pub async fn answer(&mut self, typed: String) -> Result {
+        let (Some(question), Some(terminal)) = (self.open.take(), &mut self.terminal) else {
+            return Ok(());
+        };
+        let (word, rest) = typed.trim().split_once([' ', ',', ':']).unwrap_or((typed.trim(), ""));
+        let decision = match (word.to_lowercase().as_str(), rest) {
+            ("y" | "yes", "") => Decision::Allow,
+            ("s" | "session", "") if !session_scope(&question).is_empty() => {
+                Decision::AllowForSession
+            }
+            ("n" | "no", _) => Decision::Deny,
+            _ => {
+                terminal.ask(&choices(&question))?;
+                self.open = Some(question);
+                return Ok(());
+            }
+        };
+        self.send(&question, decision, rest.trim().into()).await
+    }
+
+    async fn send(&self, question: &Question, decision: Decision, reason: String) -> Result {
+        match questions::answer(self.client, &self.session_id, question, decision, reason).await {
+            Err(error) if error.code() == Some(Code::NotFound) => note("(answered elsewhere)"),
+            result => result?,
+        }
+        Ok(())
+    }
+}
+
+impl Terminal {
+    /// `None` if nobody could see a question or type an answer.
+    fn open() -> Option<Self> {
+        if !io::stdin().is_terminal() && !io::stderr().is_terminal() {
+            return None;
+        }
+        let file = File::options().read(true).write(true).open("/dev/tty").ok()?;
+        // Keys typed before the question appeared were not meant for it.
+        tcflush(&file, QueueSelector::IFlush).ok()?;
+        let (reader, (sender, lines)) =
+            (BufReader::new(file.try_clone().ok()?), mpsc::unbounded_channel());
+        tokio::task::spawn_blocking(move || {
+            let typed = reader.split(b'\n').map_while(io::Result::ok);
+            typed
+                .map(|line| String::from_utf8_lossy(&line).into_owned())
+                .try_for_each(|line| sender.send(line))
+        });
+        Some(Self { file, lines })
+    }
+
+    fn ask(&mut self, text: &str) -> io::Result<()> {
+        tcflush(&self.file, QueueSelector::IFlush)?;
+        while self.lines.try_recv().is_ok() {}
+        self.file.write_all(text.as_bytes())
+    }
+}
+
+fn session_scope(question: &Question) -> &str {
+    if let Some(Kind::Approval(approval)) = &question.kind { &approval.session_scope } else { "" }
+}
+
+fn choices(question: &Question) -> String {
+    match session_scope(question) {
+        "" => "Go ahead? y: yes; n [reason]: no > ".into(),
+        scope => format!("Go ahead? y: yes; s: yes to {scope} for this session; n [reason]: no > "),
+    }
+}

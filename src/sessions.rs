@@ -1,0 +1,73 @@
+//! Looking sessions up, for the commands that name them.
+
+use qcr_client::{Client, Shell};
+use qcr_proto::v1::{
+    GetSessionRequest, ListSessionsRequest, Session, SessionOptions, UpdateSessionRequest,
+};
+
+use crate::cli::TurnArgs;
+use crate::exit::{Error, Result};
+
+/// By id, the start of an id, or title.
+pub async fn find(client: &Client, query: &str) -> Result<Session> {
+    let request = GetSessionRequest { query: query.into() };
+    let found = client.call(request, |rpc, q| async move { rpc.sessions().get_session(q).await });
+    Ok(found.await?.session.unwrap_or_default())
+}
+
+/// The latest sessions that match, up to `limit`.
+pub async fn list(
+    client: &Client,
+    mut request: ListSessionsRequest,
+    limit: usize,
+) -> Result<Vec<Session>> {
+    let mut sessions = Vec::new();
+    while sessions.len() < limit {
+        request.page_size = (limit - sessions.len()).try_into().unwrap_or(u32::MAX);
+        let page = client
+            .call(request.clone(), |rpc, q| async move { rpc.sessions().list_sessions(q).await })
+            .await?;
+        sessions.extend(page.sessions);
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            break;
+        }
+    }
+    Ok(sessions)
+}
+
+/// The session that `--continue` or `--resume` names, if either was given.
+pub async fn to_resume(client: &Client, args: &TurnArgs, shell: &Shell) -> Result<Option<Session>> {
+    if let Some(query) = &args.resume {
+        return find(client, query).await.map(Some);
+    }
+    if !args.continue_ {
+        return Ok(None);
+    }
+    let request = ListSessionsRequest { directory: shell.directory.clone(), ..Default::default() };
+    let latest = list(client, request, 1).await?.pop();
+    let none = || {
+        Error::Failed(
+            "this project has no session to continue; leave out --continue to start one".into(),
+        )
+    };
+    latest.map(Some).ok_or_else(none)
+}
+
+/// Gives a session this shell's environment and the options from its command line.
+pub async fn take_over(
+    client: &Client,
+    id: &str,
+    options: SessionOptions,
+    shell: &Shell,
+) -> Result<Session> {
+    let request = UpdateSessionRequest {
+        session_id: id.into(),
+        options: Some(options),
+        environment: Some(shell.environment.clone()),
+        ssh_auth_sock: None,
+    };
+    let updated =
+        client.call(request, |rpc, q| async move { rpc.sessions().update_session(q).await });
+    Ok(updated.await?.session.unwrap_or_default())
+}

@@ -1,0 +1,16 @@
+//! What the tests share: a [`World`] to run qcr in, and the [`Model`] that answers it.
+
+mod api;
+mod model;
+mod process;
+mod reply;
+mod world;
+
+pub use api::Api;
+pub use model::{Model, Request};
+pub use process::{Finished, Running, eventually, is_alive, signal};
+pub use reply::{Gate, Reply};
+pub use world::World;
+
+/// Long enough for a loaded machine. Only a failing test waits this long.
+pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
