@@ -5,5 +5,8 @@
 // Helpers outside `#[test]` functions fail by panicking too.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod files;
 mod print;
+mod search;
+mod shell;
 mod support;
