@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use qcr_client::show::parse_mode;
 use qcr_proto::v1::{ApprovalMode, SessionOptions};
 
-use crate::commands::{daemon, inbox, session};
+use crate::commands::{auth, daemon, inbox, models, session};
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed; 2 wrong usage; 3 stopped by a limit, or a call \
     was denied with nobody to ask; 130 cancelled.";
@@ -37,6 +37,11 @@ pub enum Command {
     Approve(inbox::Approve),
     /// Say no to something in the inbox
     Deny(inbox::Deny),
+    /// Save, forget or list the keys for model providers
+    #[command(subcommand)]
+    Auth(auth::Command),
+    /// List models with their context windows and prices
+    Models(models::Models),
     /// Start, stop or inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::Command),

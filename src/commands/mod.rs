@@ -1,8 +1,10 @@
 //! One file for each subcommand.
 
+pub mod auth;
 mod chat;
 pub mod daemon;
 pub mod inbox;
+pub mod models;
 pub mod session;
 
 use qcr_client::Client;
@@ -20,6 +22,8 @@ pub async fn run(cli: Cli) -> Result {
         Some(Command::Inbox(listing)) => inbox::list(&client, listing.json).await,
         Some(Command::Approve(args)) => inbox::approve(&client, args).await,
         Some(Command::Deny(args)) => inbox::deny(&client, args).await,
+        Some(Command::Auth(command)) => auth::run(&client, command).await,
+        Some(Command::Models(args)) => models::list(&client, args).await,
         Some(Command::Daemon(command)) => daemon::run(client, command).await,
     }
 }

@@ -5,8 +5,10 @@
 // Helpers outside `#[test]` functions fail by panicking too.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod auth;
 mod files;
 mod print;
+mod providers;
 mod search;
 mod shell;
 mod support;

@@ -3,6 +3,7 @@
 mod daemon;
 mod decode;
 mod encode;
+mod providers;
 mod sessions;
 mod status;
 mod streams;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use futures_util::{Stream, StreamExt};
 use qcr_proto::MAX_MESSAGE_BYTES;
 use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
+use qcr_proto::v1::provider_service_server::ProviderServiceServer;
 use qcr_proto::v1::session_service_server::SessionServiceServer;
 use tokio::sync::mpsc;
 use tonic::transport::Server;
@@ -29,9 +31,11 @@ pub async fn serve(
     exit: mpsc::UnboundedSender<Exit>,
 ) -> Result<(), tonic::transport::Error> {
     let daemon = daemon::Service::new(sessions.clone(), connections, exit);
+    let providers = ProviderServiceServer::new(providers::Service(sessions.clone()));
     let session_service = SessionServiceServer::new(sessions::Service(sessions));
     Server::builder()
         .add_service(DaemonServiceServer::new(daemon))
+        .add_service(providers)
         .add_service(session_service.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .serve_with_incoming(incoming.map(Ok::<_, Infallible>))
         .await

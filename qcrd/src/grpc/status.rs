@@ -1,6 +1,7 @@
 //! The one place where errors become gRPC statuses.
 
 use qcr_core::agent::CommandError;
+use qcr_providers::SetupError;
 use tonic::{Code, Request, Response, Status};
 
 use crate::process::socket::Peer;
@@ -26,9 +27,24 @@ impl From<SessionError> for Status {
             | SessionError::Store(_)
             | SessionError::Command(CommandError::Save(_)) => Code::Internal,
         };
-        // A status travels in a header, which has room for one line of the user's text.
-        Self::new(code, qcr_core::text::one_line(&error.to_string(), 1_000))
+        one_line(code, &error)
     }
+}
+
+pub fn provider_status(error: SetupError) -> Status {
+    let code = match error {
+        SetupError::UnknownProvider { .. } | SetupError::NotSaved { .. } => Code::NotFound,
+        SetupError::BadKey { .. } | SetupError::BadKeyName { .. } | SetupError::EmptyKey { .. } => {
+            Code::InvalidArgument
+        }
+        _ => Code::FailedPrecondition,
+    };
+    one_line(code, &error)
+}
+
+/// A status travels in a header, which has room for one line of the user's text.
+fn one_line(code: Code, error: &impl ToString) -> Status {
+    Status::new(code, qcr_core::text::one_line(&error.to_string(), 1_000))
 }
 
 /// For `map_err`, on any error that a [`SessionError`] can hold.

@@ -86,6 +86,16 @@ impl Workshop {
         }
     }
 
+    /// The settings that a session in `directory` would have; without one, the user's own.
+    pub fn settings(&self, directory: Option<&Path>, env: &Env) -> Result<Settings, WorkshopError> {
+        let id = SessionId::default();
+        let places = match directory {
+            Some(directory) => self.new_places(&id, directory, env)?,
+            None => self.places(&id, &self.qcr_home, &self.qcr_home, env),
+        };
+        Ok(settings::load(&places, env)?.settings)
+    }
+
     /// Fills in what `choice` leaves open: from the `current` model, else the settings and the keys at hand.
     pub fn choose_model(
         &self,
