@@ -42,6 +42,9 @@ pub enum Command {
     Auth(auth::Command),
     /// List models with their context windows and prices
     Models(models::Models),
+    /// Read or change settings
+    #[command(subcommand)]
+    Config(crate::commands::config::Command),
     /// Start, stop or inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::Command),

@@ -9,6 +9,7 @@ use interprocess::local_socket::tokio::Stream;
 use qcr_proto::v1::daemon_service_client::DaemonServiceClient;
 use qcr_proto::v1::provider_service_client::ProviderServiceClient;
 use qcr_proto::v1::session_service_client::SessionServiceClient;
+use qcr_proto::v1::settings_service_client::SettingsServiceClient;
 use qcr_proto::v1::{HelloRequest, HelloResponse};
 use qcr_proto::{API_REVISION, Home, MAX_MESSAGE_BYTES, VERSION};
 use tokio::sync::Mutex;
@@ -59,6 +60,10 @@ impl Rpc {
 
     pub fn providers(&self) -> ProviderServiceClient<Channel> {
         ProviderServiceClient::new(self.channel.clone())
+    }
+
+    pub fn settings(&self) -> SettingsServiceClient<Channel> {
+        SettingsServiceClient::new(self.channel.clone())
     }
 
     pub fn sessions(&self) -> SessionServiceClient<Channel> {

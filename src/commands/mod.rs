@@ -2,6 +2,7 @@
 
 pub mod auth;
 mod chat;
+pub mod config;
 pub mod daemon;
 pub mod inbox;
 pub mod models;
@@ -24,6 +25,7 @@ pub async fn run(cli: Cli) -> Result {
         Some(Command::Deny(args)) => inbox::deny(&client, args).await,
         Some(Command::Auth(command)) => auth::run(&client, command).await,
         Some(Command::Models(args)) => models::list(&client, args).await,
+        Some(Command::Config(command)) => config::run(&client, command).await,
         Some(Command::Daemon(command)) => daemon::run(client, command).await,
     }
 }

@@ -5,6 +5,7 @@ mod decode;
 mod encode;
 mod providers;
 mod sessions;
+mod settings;
 mod status;
 mod streams;
 
@@ -16,6 +17,7 @@ use qcr_proto::MAX_MESSAGE_BYTES;
 use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
 use qcr_proto::v1::provider_service_server::ProviderServiceServer;
 use qcr_proto::v1::session_service_server::SessionServiceServer;
+use qcr_proto::v1::settings_service_server::SettingsServiceServer;
 use tokio::sync::mpsc;
 use tonic::transport::Server;
 
@@ -32,11 +34,13 @@ pub async fn serve(
 ) -> Result<(), tonic::transport::Error> {
     let daemon = daemon::Service::new(sessions.clone(), connections, exit);
     let providers = ProviderServiceServer::new(providers::Service(sessions.clone()));
+    let settings = SettingsServiceServer::new(settings::Service(sessions.clone()));
     let session_service = SessionServiceServer::new(sessions::Service(sessions));
     Server::builder()
         .add_service(DaemonServiceServer::new(daemon))
         .add_service(providers)
         .add_service(session_service.max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(settings)
         .serve_with_incoming(incoming.map(Ok::<_, Infallible>))
         .await
 }

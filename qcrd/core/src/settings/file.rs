@@ -1,16 +1,19 @@
 //! One settings file: JSON that may have comments and trailing commas.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Map, Value};
 
-use super::Settings;
+use super::{Key, Settings};
 use crate::files::read_text;
-use crate::text::nearest;
+use crate::text::without_middle;
 
-const MAX_BYTES: u64 = 1 << 20;
+pub(super) const MAX_BYTES: u64 = 1 << 20;
+/// Some other program's file would otherwise draw one for every key.
+const MAX_WARNINGS: usize = 20;
 
 /// Each is one line with the cause and the next step.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +24,12 @@ pub enum SettingsError {
     Invalid { path: PathBuf, line: usize, problem: String },
     #[error("{name} is {value:?}, but must be {expected}; change or unset it")]
     Variable { name: &'static str, value: String, expected: &'static str },
+    #[error("{0} (`qcr config list` shows them all)")]
+    UnknownKey(String),
+    #[error("{problem}; nothing was changed")]
+    BadValue { problem: String },
+    #[error("cannot change {}: {source}", path.display())]
+    Unwritable { path: PathBuf, source: std::io::Error },
 }
 
 /// A file whose values all have the right types.
@@ -46,6 +55,8 @@ impl SettingsFile {
         let invalid = |line, problem| SettingsError::Invalid { path: path.into(), line, problem };
         let root =
             syntax_tree(&text).map_err(|e| invalid(e.line_display(), e.kind().to_string()))?;
+        let mut repeats = Vec::new();
+        root.iter().for_each(|root| find_repeats(root, &Key::default(), &mut repeats));
         let mut values = match root.map(Value::from) {
             None => Map::new(),
             Some(Value::Object(values)) => values,
@@ -57,12 +68,29 @@ impl SettingsFile {
 
         let (mut unknown, whole) = (Vec::new(), Value::Object(file.values.clone()));
         let mut note_unknown = |key: serde_ignored::Path<'_>| unknown.push(key_parts(&key));
-        let checked = serde_ignored::Deserializer::new(whole, &mut note_unknown);
+        let checked = serde_ignored::Deserializer::new(&whole, &mut note_unknown);
         if let Err(error) = serde_path_to_error::deserialize::<_, Settings>(checked) {
             let key: Vec<_> = error.path().iter().map(ToString::to_string).collect();
-            return Err(invalid(file.line_of(&key), error.to_string()));
+            return Err(invalid(file.line_of(&key), in_plain_words(&error.to_string())));
         }
-        file.warnings = unknown.iter().map(|key| file.warning(key, &unknown_key(key))).collect();
+        if let Some((key, problem)) = Key::default().out_of_range(&whole) {
+            return Err(invalid(file.line_of(key.parts()), problem));
+        }
+        let unknown = unknown.into_iter().map(Key).map(|key| (key.unknown(), key));
+        let repeats = repeats.into_iter().map(|key| {
+            (
+                format!(
+                    "{:?} is given twice, and only this one counts; merge them",
+                    key.to_string()
+                ),
+                key,
+            )
+        });
+        file.warnings = unknown
+            .chain(repeats)
+            .take(MAX_WARNINGS)
+            .map(|(problem, key)| file.warning(key.parts(), &problem))
+            .collect();
         Ok(file)
     }
 
@@ -76,9 +104,9 @@ impl SettingsFile {
         let root = syntax_tree(&self.text).ok().flatten();
         let (mut node, mut offset) = (root.as_ref(), 0);
         for part in key {
-            let Some(property) = node.and_then(|node| node.as_object()?.get(part.as_ref())) else {
-                break;
-            };
+            let properties = node.and_then(ast::Value::as_object).map(|object| &object.properties);
+            let named = |property: &&ast::ObjectProp<'_>| property.name.as_str() == part.as_ref();
+            let Some(property) = properties.and_then(|all| all.iter().rfind(named)) else { break };
             (node, offset) = (Some(&property.value), property.name.start());
         }
         1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
@@ -98,6 +126,33 @@ fn syntax_tree(text: &str) -> Result<Option<ast::Value<'_>>, jsonc_parser::error
     Ok(jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &syntax())?.value)
 }
 
+fn find_repeats(node: &ast::Value<'_>, key: &Key, repeats: &mut Vec<Key>) {
+    let mut seen = HashSet::new();
+    for property in node.as_object().iter().flat_map(|object| &object.properties) {
+        let inner = key.child(property.name.as_str());
+        find_repeats(&property.value, &inner, repeats);
+        if !seen.insert(property.name.as_str()) {
+            repeats.push(inner);
+        }
+    }
+}
+
+/// Serde's complaint, without the names of Rust's types and with a long value cut short.
+fn in_plain_words(problem: &str) -> String {
+    let problem = without_middle(problem, 300).replace('\n', " ");
+    let Some((found, expected)) = problem.rsplit_once(", expected ") else { return problem };
+    let expected = match expected {
+        "u8" | "u16" | "u32" | "u64" | "usize" => "a whole number",
+        "f32" | "f64" => "a number",
+        "a boolean" => "true or false",
+        "a sequence" => r#"a list such as ["a", "b"]"#,
+        other if other.starts_with("a nonzero u") => "a whole number above 0",
+        other if other.starts_with("struct ") || other == "a map" => "an object in { }",
+        other => other,
+    };
+    format!("{found}, expected {expected}")
+}
+
 fn remove_nulls(values: &mut Map<String, Value>) {
     values.retain(|_, value| !value.is_null());
     // In a provider's `body`, a null is the value.
@@ -114,29 +169,5 @@ fn key_parts(path: &serde_ignored::Path<'_>) -> Vec<String> {
         | Some { parent }
         | NewtypeStruct { parent }
         | NewtypeVariant { parent } => key_parts(parent),
-    }
-}
-
-/// Names a key that qcr does not have, and the real one that was probably meant.
-pub(super) fn unknown_key(key: &[String]) -> String {
-    let (name, typed) = (key.last().map_or("", String::as_str), key.join("."));
-    let schema = Settings::schema();
-    let parents = key.iter().take(key.len().saturating_sub(1));
-    let around = parents.fold(&schema, |node, part| {
-        node["properties"].get(part).unwrap_or(&node["additionalProperties"])
-    });
-    let siblings = around["properties"].as_object().into_iter().flat_map(Map::keys);
-    let misspelt = nearest(name, siblings.map(String::as_str))
-        .map(|near| format!("{}{near}", typed.strip_suffix(name).unwrap_or_default()));
-    // Or the right name in the wrong place, such as "model_id" at the top, or "model.model_id" as one key.
-    let leaf = name.rsplit('.').next().unwrap_or(name);
-    let mut sections = schema["properties"].as_object().into_iter().flatten();
-    let section = sections.find(|(_, section)| section["properties"].get(leaf).is_some());
-    match (section, misspelt) {
-        (Some((section, _)), _) => {
-            format!("unknown setting {typed:?}; put {leaf:?} inside {section:?}")
-        }
-        (None, Some(near)) => format!("unknown setting {typed:?}; did you mean {near:?}?"),
-        (None, None) => format!("unknown setting {typed:?}"),
     }
 }

@@ -2,14 +2,20 @@
 //!
 //! The doc comments on fields are what users read in the JSON Schema.
 
+mod edit;
+mod explain;
 mod file;
+mod key;
 mod layers;
 mod providers;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::edit::edit;
+pub use self::explain::{Explained, Setting, Source};
 pub use self::file::SettingsError;
+pub use self::key::Key;
 pub use self::layers::{Loaded, load, load_user};
 pub use self::providers::*;
 use crate::gate::Mode;

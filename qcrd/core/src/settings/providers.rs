@@ -16,12 +16,15 @@ pub struct ModelSettings {
     /// The name of a key saved with `qcr auth login --name`, to use in place of the usual one.
     pub key: Option<String>,
     /// The most tokens in one reply.
+    #[schemars(range(min = 1))]
     pub max_tokens: Option<u32>,
     /// Sampling temperature, from 0 to 2. Sent only when set, and only to models that take it.
+    #[schemars(range(min = 0, max = 2))]
     pub temperature: Option<f64>,
     /// How hard the model thinks, in its provider's words: "low", "medium", "high" and so on.
     pub reasoning_effort: Option<String>,
     /// The model's context window in tokens, where qcr does not know it or has it wrong.
+    #[schemars(range(min = 1))]
     pub context_window: Option<u64>,
     /// The model to go on with when retries run out, as "model" or "provider:model".
     pub fallback: Option<String>,
@@ -91,6 +94,7 @@ pub struct OAuthSettings {
 #[serde(default)]
 pub struct ModelFacts {
     /// The context window in tokens.
+    #[schemars(range(min = 1))]
     pub context_window: Option<u64>,
     /// The most tokens that the model can write in one reply.
     pub max_output: Option<u32>,
