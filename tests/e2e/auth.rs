@@ -8,14 +8,12 @@ use oauth2::url::form_urlencoded;
 use oauth2::{PkceCodeChallenge, PkceCodeVerifier};
 use serde_json::{Value, json};
 
-use crate::providers::{answer, lists};
+use crate::providers::{answer, lists, sealed};
 use crate::support::{Finished, Model, Reply, Request, Running, World};
 
 /// A machine on which nothing is set up.
 fn fresh() -> World {
-    ["QCR_PROVIDER", "QCR_API_BASE", "OPENAI_API_KEY"]
-        .into_iter()
-        .fold(World::new(), World::without)
+    ["QCR_PROVIDER", "QCR_API_BASE", "OPENAI_API_KEY"].into_iter().fold(sealed(), World::without)
 }
 
 fn login(world: &World, args: &[&str], key: &str) -> Finished {
@@ -81,7 +79,7 @@ fn a_saved_key_is_private_used_and_forgotten() {
 
 #[test]
 fn a_project_picks_its_key_by_name() {
-    let world = World::new();
+    let world = sealed();
     assert!(login(&world, &["openai", "--name", "work"], "sk-work").ok().contains("model.key"));
     assert_eq!(bearer(&world), World::KEY);
     world.write(".qcr/settings.json", r#"{"model": {"key": "work"}}"#);
@@ -104,7 +102,7 @@ fn bad_input_saves_nothing() {
 
 #[test]
 fn a_command_that_the_model_runs_cannot_touch_saved_keys() {
-    let world = World::new();
+    let world = sealed();
     login(&world, &["openai"], "sk-saved").ok();
     for args in ["auth logout openai", "models"] {
         let result = world.use_tool(

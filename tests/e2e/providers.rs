@@ -1,5 +1,7 @@
 //! Each wire format and provider, through the real programs.
 
+use std::net::TcpListener;
+
 use qcr_proto::v1::{DetectServersRequest, Environment, SessionOptions, UpdateSessionRequest};
 use serde_json::{Value, json};
 
@@ -14,8 +16,15 @@ const FORMATS: [(&str, &str, &str); 4] = [
 ];
 const SIGNATURE: &str = "c2lnbmVk+/=";
 
+/// A world in which a request that strays to a provider's real host ends at the scripted server.
+pub fn sealed() -> World {
+    let world = World::new();
+    let proxy = world.model.url.replace("/v1", "");
+    world.with("HTTPS_PROXY", &proxy)
+}
+
 fn world(provider: &str) -> World {
-    World::new()
+    sealed()
         .with("QCR_PROVIDER", provider)
         .with("ANTHROPIC_API_KEY", World::KEY)
         .with("GEMINI_API_KEY", World::KEY)
@@ -203,7 +212,7 @@ fn a_stream_without_its_end_is_not_an_answer() {
 
 #[test]
 fn the_first_token_may_take_longer_than_the_idle_limit() {
-    let (world, gate) = (World::new(), Gate::default());
+    let (world, gate) = (sealed(), Gate::default());
     world.settings(&json!({"max_retries": 0, "providers": {"openai": {"idle_seconds": 1}}}));
     world.model.script([Reply::stream()
         .raw(": loading\n\n")
@@ -227,7 +236,7 @@ fn the_first_token_may_take_longer_than_the_idle_limit() {
 #[test]
 fn a_key_goes_only_where_it_belongs() {
     let (world, elsewhere) =
-        (World::new().without("QCR_PROVIDER").with("GROQ_API_KEY", "gsk-groq"), Model::start());
+        (sealed().without("QCR_PROVIDER").with("GROQ_API_KEY", "gsk-groq"), Model::start());
     world.settings(&json!({"providers": {"groq": {"api_base": elsewhere.url}}}));
     world.model.script([Reply::error(307, "").header("location", &elsewhere.url)]);
     world.qcr(&["-p", "go"]).fails_with(1, &["moved to", "base URL"]);
@@ -247,7 +256,7 @@ fn a_key_goes_only_where_it_belongs() {
 #[test]
 fn requests_follow_the_sessions_proxy_except_to_loopback() {
     let proxy = Model::start();
-    let world = World::new().with("HTTP_PROXY", proxy.url.trim_end_matches("/v1"));
+    let world = sealed().with("HTTP_PROXY", proxy.url.trim_end_matches("/v1"));
     world.model.script([Reply::text("Direct")]);
     assert_eq!(world.qcr(&["-p", "go"]).ok(), "Direct\n");
 
@@ -258,8 +267,21 @@ fn requests_follow_the_sessions_proxy_except_to_loopback() {
 }
 
 #[test]
+fn an_unreachable_server_is_named_without_the_secrets_in_its_url() {
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let world =
+        sealed().with("QCR_API_BASE", &format!("http://me:hunter2@{closed}/v1?key=hunter2"));
+    let said = world.qcr(&["models"]).stderr;
+    assert!(
+        said.contains(&format!("cannot reach openai at http://{closed}:"))
+            && !said.contains("hunter2"),
+        "{said}"
+    );
+}
+
+#[test]
 fn certificates_come_from_the_sessions_variables() {
-    let world = World::new().with("SSL_CERT_FILE", "/nowhere/roots.pem");
+    let world = sealed().with("SSL_CERT_FILE", "/nowhere/roots.pem");
     let base = world.model.url.replace("http:", "https:");
     world
         .with("QCR_API_BASE", &base)
@@ -271,7 +293,7 @@ fn certificates_come_from_the_sessions_variables() {
 fn providers_get_their_own_fields() {
     let sent = |provider: &str, model: &str, key: &str| {
         let world =
-            World::new().with("QCR_PROVIDER", provider).with("QCR_MODEL", model).with(key, "dummy");
+            sealed().with("QCR_PROVIDER", provider).with("QCR_MODEL", model).with(key, "dummy");
         let own =
             json!({"headers": {"x-team": "blue"}, "body": {"seed": 7, "stream_options": null}});
         world.settings(&json!({"model": {"max_tokens": 99, "reasoning_effort": "low"}, "providers": {provider: own}}));
@@ -303,7 +325,7 @@ fn providers_get_their_own_fields() {
 #[test]
 fn a_local_server_is_found_and_its_first_model_used() {
     let world =
-        World::new().without("QCR_API_BASE").without("QCR_MODEL").with("QCR_PROVIDER", "ollama");
+        sealed().without("QCR_API_BASE").without("QCR_MODEL").with("QCR_PROVIDER", "ollama");
     let (up, down) = (json!({"api_base": world.model.url}), Model::start());
     let down = json!({"api_base": down.url});
     world.settings(
@@ -338,7 +360,7 @@ fn a_local_server_is_found_and_its_first_model_used() {
 
 #[test]
 fn the_window_is_learned_only_after_the_first_request() {
-    let world = World::new();
+    let world = sealed();
     let mut replied = false;
     world.model.respond(move |request| {
         replied |= request.method == "POST";
@@ -359,7 +381,7 @@ fn the_window_is_learned_only_after_the_first_request() {
 
 #[test]
 fn models_are_listed_from_settings_then_the_server_then_the_catalogue() {
-    let world = World::new();
+    let world = sealed();
     world.settings(
         &json!({"providers": {"openai": {"models": {"mine": {"context_window": 1000}}}}}),
     );

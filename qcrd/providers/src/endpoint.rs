@@ -148,11 +148,6 @@ impl Endpoint {
         if let Key::Saved { saved, .. } = &self.key {
             secrets.extend(saved.refresh_token.as_deref());
         }
-        failure.explain(&Peer {
-            provider: &self.provider,
-            url: self.base(),
-            key_advice: &self.key_advice,
-            secrets,
-        })
+        failure.explain(&Peer { provider: &self.provider, key_advice: &self.key_advice, secrets })
     }
 }

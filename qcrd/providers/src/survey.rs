@@ -90,7 +90,11 @@ impl Providers {
                 chosen: chosen == Some(provider.id),
             }
         };
-        Ok(shown(settings, chosen).map(status).collect())
+        // A variant is only another name for a provider, and matters while it is in use.
+        let is_shown = |provider: &Provider<'_>| {
+            provider.id == provider.account() || chosen == Some(provider.id)
+        };
+        Ok(Provider::all(settings).filter(is_shown).map(status).collect())
     }
 
     /// The local providers whose servers are running and have a model.
@@ -114,14 +118,14 @@ impl Providers {
         let providers = if let Some(id) = provider {
             vec![Provider::find(id, settings)?]
         } else {
-            let chosen = setup.chosen()?.id;
+            let chosen = setup.chosen()?;
             let is_set_up = |provider: &Provider<'_>| {
-                provider.id == chosen
-                    || setup
-                        .resolve(*provider)
-                        .is_ok_and(|(key, base)| base.is_users || !matches!(key, Key::None))
+                let resolved = setup.resolve(*provider);
+                resolved.is_ok_and(|(key, base)| base.is_users || !matches!(key, Key::None))
             };
-            shown(settings, Some(chosen)).filter(is_set_up).collect()
+            let others = Provider::all(settings)
+                .filter(|other| other.id == other.account() && other.id != chosen.account());
+            std::iter::once(chosen).chain(others.filter(is_set_up)).collect()
         };
         Ok(join_all(providers.into_iter().map(|provider| self.list(provider, setup))).await)
     }
@@ -163,23 +167,6 @@ fn chosen_id(setup: Setup<'_>) -> Result<Option<&str>, SetupError> {
         Err(SetupError::NoProvider) => Ok(None),
         Err(error) => Err(error),
     }
-}
-
-/// Each account once, under the name that is in use.
-fn shown<'a>(
-    settings: &'a Settings,
-    chosen: Option<&'a str>,
-) -> impl Iterator<Item = Provider<'a>> {
-    let account = Provider::all(settings)
-        .find(|provider| Some(provider.id) == chosen)
-        .map(|chosen| chosen.account());
-    Provider::all(settings).filter(move |provider| {
-        if Some(provider.account()) == account {
-            Some(provider.id) == chosen
-        } else {
-            provider.id == provider.account()
-        }
-    })
 }
 
 fn auth_method(provider: Provider<'_>) -> AuthMethod {

@@ -145,7 +145,7 @@ impl OAuth {
     fn explain<T: ErrorResponse>(&self, error: RequestTokenError<Failure, T>) -> SetupError {
         let peer = Peer {
             provider: &self.slot.provider,
-            url: self.client.token_uri().url(),
+
             key_advice: "check the provider's oauth settings",
             secrets: Vec::new(),
         };

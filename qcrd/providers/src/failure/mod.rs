@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use qcr_core::model::{ModelError, ModelErrorKind};
 use qcr_core::text::one_line;
+use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
-use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
 use crate::SetupError;
@@ -75,7 +75,7 @@ const STATUS_BY_CODE: &[(&str, u16)] = &[
 #[error("the request failed")]
 pub(crate) enum Failure {
     /// No connection was made.
-    Unreachable(String),
+    Unreachable { origin: String, cause: String },
     /// The reply broke off or made no sense.
     Broken(String),
     /// A cause and a next step in qcr's own words.
@@ -98,7 +98,6 @@ pub(crate) struct Refusal {
 /// Whom a failure is about.
 pub(crate) struct Peer<'a> {
     pub provider: &'a str,
-    pub url: &'a Url,
     /// The next step after a refused key.
     pub key_advice: &'a str,
     pub secrets: Vec<&'a str>,
@@ -151,12 +150,12 @@ impl Failure {
     }
 
     pub fn explain(&self, peer: &Peer<'_>) -> ModelError {
-        let (provider, origin) = (peer.provider, peer.url.origin().ascii_serialization());
+        let provider = peer.provider;
         let (kind, message) = match self {
-            Self::Unreachable(cause) => (
+            Self::Unreachable { origin, cause } => (
                 ModelErrorKind::Unreachable,
                 format!(
-                    "cannot reach {provider} at {origin}: {}; check the URL, the network and that \
+                    "cannot reach {provider} at {origin}: {}; check the URL, any proxy and that \
                      the server is running",
                     peer.quote(cause)
                 ),
@@ -279,13 +278,15 @@ fn leading_duration(text: &str) -> Option<Duration> {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
+        // The rest of a URL may hold a secret.
+        let origin = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
         let error = error.without_url();
         let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
         if cause.contains("certificate") {
             Self::Fatal(format!("{cause}; to trust a private authority, point SSL_CERT_FILE at it"))
         } else if error.is_connect() {
-            Self::Unreachable(cause)
+            Self::Unreachable { origin, cause }
         } else if error.is_builder() {
             Self::Fatal(format!("cannot make the request: {cause}; check the provider's settings"))
         } else {

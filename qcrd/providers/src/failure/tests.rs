@@ -6,10 +6,9 @@ use super::*;
 const KEY: &str = "sk-very-secret";
 
 fn explain(failure: &Failure) -> ModelError {
-    let url = Url::parse("https://user:password@models.test/v1?token=abc").unwrap();
     failure.explain(&Peer {
         provider: "acme",
-        url: &url,
+
         key_advice: "check ACME_KEY",
         secrets: vec![KEY, ""],
     })
@@ -125,9 +124,4 @@ fn a_message_is_one_safe_line_with_a_next_step() {
     );
     let long = answered(500, &[], &format!("{} {KEY}", "x".repeat(MAX_QUOTE_CHARS - 8))).message;
     assert!(!long.contains("sk-"), "{long}");
-    let unreachable = explain(&Failure::Unreachable("refused".into())).message;
-    assert!(
-        unreachable.starts_with("cannot reach acme at https://models.test: refused;"),
-        "{unreachable}"
-    );
 }

@@ -67,6 +67,11 @@ pub(crate) trait Decoder: Send {
     fn may_end(&self) -> bool {
         false
     }
+
+    /// Whether it is whole if `[DONE]` comes here, which gateways add to any format.
+    fn may_end_at_done(&self) -> bool {
+        self.may_end()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

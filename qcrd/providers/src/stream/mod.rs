@@ -134,6 +134,9 @@ impl Reader {
             if data.is_empty() || event.event == "ping" {
                 continue;
             }
+            if data == "[DONE]" {
+                return if self.decoder.may_end_at_done() { Ok(Flow::End) } else { Err(cut_off()) };
+            }
             let flow = self.decoder.decode(data, &mut self.draft)?;
             self.draft.check_size()?;
             if flow == Flow::End {

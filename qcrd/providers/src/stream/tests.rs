@@ -290,6 +290,32 @@ async fn a_body_that_ends_early_is_no_answer() {
 }
 
 #[tokio::test]
+async fn a_done_marker_from_a_gateway_neither_breaks_nor_finishes_another_format() {
+    let (text, end) =
+        (gemini(json!({"text": "Hi"})), json!({"candidates": [{"finishReason": "STOP"}]}));
+    let marked = |events: &[Value]| sse(events) + "data: [DONE]\n\n";
+    assert_eq!(read(Gemini, &marked(&[text.clone(), end])).await.unwrap().text(), "Hi");
+    assert!(failure(Gemini, &marked(&[text])).await.contains("cut off"));
+}
+
+#[tokio::test]
+async fn a_reply_does_not_wait_for_the_rest_of_its_body_which_is_still_read() {
+    let (release, released) = tokio::sync::oneshot::channel();
+    let (report, reported) = tokio::sync::oneshot::channel();
+    let rest = stream::once(async move {
+        released.await.unwrap();
+        report.send(()).unwrap();
+        Ok(Bytes::new())
+    });
+    let body = stream::iter([Ok("data: [DONE]\n\n".into())]).chain(rest).boxed();
+    let mut reader = Reader::new(body, format::of(Chat).decoder(), PATIENCE);
+    assert_eq!(reader.next().await.unwrap(), None);
+    reader.finish();
+    release.send(()).unwrap();
+    reported.await.unwrap();
+}
+
+#[tokio::test]
 async fn errors_inside_a_stream_are_seen() {
     let error = json!({"error": {"code": 503, "message": "Boom"}});
     let text = sse(&[gemini(json!({"text": "Hi"}))]);

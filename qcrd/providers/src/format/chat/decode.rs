@@ -69,9 +69,6 @@ pub(super) struct ChatDecoder {
 
 impl Decoder for ChatDecoder {
     fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<Flow, Failure> {
-        if data == "[DONE]" {
-            return Ok(Flow::End);
-        }
         let event: Event = serde_json::from_str(data)?;
         let choice = event.choices.into_iter().flatten().next().unwrap_or_default();
         if let Some(error) =
@@ -111,6 +108,10 @@ impl Decoder for ChatDecoder {
 
     fn may_end(&self) -> bool {
         self.finished
+    }
+
+    fn may_end_at_done(&self) -> bool {
+        true
     }
 }
 

@@ -48,10 +48,6 @@ pub(super) struct ResponsesDecoder {
 
 impl Decoder for ResponsesDecoder {
     fn decode(&mut self, data: &str, draft: &mut Draft) -> Result<Flow, Failure> {
-        // Not an end marker in this format: only a terminal event says that the reply is whole.
-        if data == "[DONE]" {
-            return Ok(Flow::More);
-        }
         let event: Event = serde_json::from_str(data)?;
         match event.kind.strip_prefix("response.").unwrap_or(&event.kind) {
             "output_text.delta" => self.take_delta(Kind::Message, &event, draft)?,
