@@ -1,9 +1,34 @@
-//! The terminal interface of qcr.
+//! The terminal interface of qcr: a thin client, which holds no agent state.
+//!
+//! `app` runs one loop. It turns keys into `keys::Input` for the screen in front (`chat` or
+//! `dashboard`), hands each screen the daemon's answers, and draws the `text::Frame` that the
+//! screen makes. A screen never waits: its calls go into its own `tasks::Tasks`, and end with it.
+//!
+//! Below the screens lie `transcript` (events as rows, and the pager), `setup` (providers and
+//! models), `widgets`, `text` (wrapping, Markdown, diffs) and `terminal`.
 
-use std::io::{self, Write};
+mod app;
+mod chat;
+mod daemon;
+mod dashboard;
+mod external;
+mod fuzzy;
+mod keys;
+mod locale;
+mod screen;
+mod setup;
+mod tasks;
+mod terminal;
+mod text;
+mod transcript;
+mod widgets;
 
-use qcr_client::{Client, Shell, new_id, show};
-use qcr_proto::v1::{CreateSessionRequest, PromptRequest, Session, SessionOptions, event};
+use std::io;
+
+use qcr_client::Client;
+use qcr_proto::v1::{Session, SessionOptions};
+
+rust_i18n::i18n!("locales", fallback = "en");
 
 /// What to show first.
 pub enum Start {
@@ -25,57 +50,8 @@ pub enum Error {
     Client(#[from] qcr_client::Error),
 }
 
-/// Runs until the user leaves, which stops no work.
+/// Runs until the user leaves, which stops no work. Standard input and output must be a terminal.
 pub async fn run(client: Client, start: Start) -> Result<(), Error> {
-    let (session, prompt) = match start {
-        Start::New { options, prompt } => {
-            let shell = Shell::current()?;
-            let request = CreateSessionRequest {
-                session_id: new_id(),
-                directory: shell.directory,
-                environment: Some(shell.environment),
-                options: Some(options),
-            };
-            let made = client
-                .call(request, |rpc, q| async move { rpc.sessions().create_session(q).await });
-            (made.await?.session.unwrap_or_default(), prompt)
-        }
-        Start::Resume { session, prompt } => (session, prompt),
-        Start::Attach { session } => (session, None),
-        Start::Dashboard => {
-            let list = client.call(
-                Default::default(),
-                |rpc, q: qcr_proto::v1::ListSessionsRequest| async move {
-                    rpc.sessions().list_sessions(q).await
-                },
-            );
-            for session in list.await?.sessions {
-                writeln!(io::stdout(), "{} {}", session.id, show::printable(&session.title))?;
-            }
-            return Ok(());
-        }
-    };
-    for text in prompt.map(Ok).into_iter().chain(io::stdin().lines()) {
-        let request = PromptRequest {
-            session_id: session.id.clone(),
-            input_id: new_id(),
-            text: text?,
-            ..Default::default()
-        };
-        let sent =
-            client.call(request, |rpc, q| async move { rpc.sessions().prompt(q).await }).await?;
-        let mut follower = client.follow(&session.id, sent.after, false);
-        'turn: loop {
-            for event in follower.next().await?.events {
-                match event.kind {
-                    Some(event::Kind::Replied(reply)) => {
-                        writeln!(io::stdout(), "{}", show::printable(&reply.text))?
-                    }
-                    Some(event::Kind::TurnEnded(_)) => break 'turn,
-                    _ => {}
-                }
-            }
-        }
-    }
-    Ok(())
+    locale::follow_environment();
+    app::App::open(client, start)?.run().await
 }

@@ -1,0 +1,89 @@
+//! What `/help` and `/cost` print.
+
+use std::borrow::Cow;
+
+use qcr_proto::v1::Session;
+use ratatui::text::Span;
+use rust_i18n::t;
+
+use super::commands::COMMANDS;
+use crate::keys::{ACTIONS, Context, Keymap};
+use crate::text::{self, Row, cells, format, theme};
+use crate::transcript::{MARGIN, entry};
+
+pub fn help(keys: &Keymap, width: usize) -> Vec<Row> {
+    let commands = COMMANDS.iter().map(|command| (command.usage(), command.summary()));
+    let prefixes = [("!command".into(), t!("help.shell")), ("@path".into(), t!("help.file"))];
+    let bound =
+        ACTIONS.iter().filter(|(context, ..)| matches!(context, Context::Chat | Context::Global));
+    let bound = bound.filter_map(|&(context, name, action, _)| {
+        let meaning = t!(format!("action.{}", name.replace(':', "_"))).into_owned();
+        Some((keys.labels(context, action).into_iter().next()?, meaning.into()))
+    });
+    let mut rows = listing(t!("help.commands"), commands.chain(prefixes).collect(), width);
+    rows.extend(listing(t!("help.keys"), bound.collect(), width));
+    rows
+}
+
+pub fn cost(session: &Session, width: usize) -> Vec<Row> {
+    let usage = session.usage.unwrap_or_default();
+    let tokens = format::tokens;
+    let price = match format::cost(Some(&usage)) {
+        None => t!("cost.nothing"),
+        Some(_) if usage.cost_usd.is_none() => t!("cost.unknown"),
+        Some(price) => price.into(),
+    };
+    let window =
+        Some(session.context_window).filter(|&window| window > 0).map_or("?".into(), tokens);
+    let (read, written) = (tokens(usage.cache_read_tokens), tokens(usage.cache_write_tokens));
+    let lines = [
+        (t!("cost.cost"), price),
+        (
+            t!("cost.input"),
+            t!(
+                "cost.input_tokens",
+                count = tokens(usage.input_tokens),
+                read = read,
+                written = written
+            ),
+        ),
+        (
+            t!("cost.output"),
+            t!(
+                "cost.output_tokens",
+                count = tokens(usage.output_tokens),
+                reasoning = tokens(usage.reasoning_tokens)
+            ),
+        ),
+        (
+            t!("cost.context"),
+            t!("cost.context_tokens", count = tokens(session.context_tokens), window = window),
+        ),
+    ];
+    listing(t!("cost.title"), lines.map(|(name, value)| (name.into(), value)).into(), width)
+}
+
+/// A title above two columns.
+fn listing(title: Cow<str>, lines: Vec<(String, Cow<str>)>, width: usize) -> Vec<Row> {
+    let column = lines.iter().map(|(name, _)| cells(name)).max().unwrap_or(0) + 2;
+    let mut rows = vec![Span::styled(title.into_owned(), theme::STRONG).into()];
+    for (name, value) in lines {
+        let padded = format!("{name}{}", " ".repeat(column - cells(&name)));
+        rows.extend(text::item(
+            Span::styled(padded, theme::ACCENT),
+            [value.into()],
+            width.saturating_sub(MARGIN),
+        ));
+    }
+    entry(" ".repeat(MARGIN).into(), rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn help_describes_every_command_and_key_in_sixty_columns() {
+        insta::assert_snapshot!(text::plain(&help(&Keymap::default(), 60)));
+    }
+}

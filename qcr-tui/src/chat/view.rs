@@ -1,0 +1,146 @@
+//! How the chat looks.
+
+use qcr_proto::v1::InputKind;
+use ratatui::text::Span;
+use rust_i18n::t;
+use tokio::time::Instant;
+
+use super::{Chat, Dialog, status};
+use crate::keys::{Action, Context};
+use crate::screen::Canvas;
+use crate::text::{self, Frame, Row, theme};
+use crate::transcript::{note, typed};
+use crate::widgets::QuestionPanel;
+
+const QUEUE_ROWS: usize = 4;
+
+impl Chat {
+    /// When the view will change by itself, if ever.
+    pub fn next_change(&self) -> Option<Instant> {
+        let spins = self.is_working() && !matches!(self.dialog, Some(Dialog::Transcript(_)));
+        let spin = spins.then(|| Instant::now() + status::SPINNER_STEP);
+        spin.or(self.question.as_ref().and_then(QuestionPanel::ready_at))
+    }
+
+    fn is_working(&self) -> bool {
+        self.link.is_busy() && self.question.is_none() && self.link.outage.is_none()
+    }
+
+    /// The transcript, while it is open.
+    pub fn full_view(&mut self, canvas: Canvas) -> Option<Frame> {
+        self.feed.width = canvas.width;
+        let Some(Dialog::Transcript(pager)) = &mut self.dialog else { return None };
+        Some(pager.view(canvas, self.question.as_ref().map(|_| t!("pager.waiting")).as_deref()))
+    }
+
+    /// Everything below the scrollback.
+    pub fn view(&mut self, canvas: Canvas) -> Frame {
+        self.feed.width = canvas.width;
+        let controls = self.controls(canvas);
+        let mut middle = Frame::from(self.troubles());
+        middle.append(self.progress(canvas));
+        if self.dialog.is_none() {
+            middle.append(self.question_view(canvas.less(controls.rows.len() + middle.rows.len())));
+        }
+        middle.push(Row::default());
+        middle.append(controls);
+        let mut frame =
+            Frame::from(text::last(self.feed.live(), canvas.less(middle.rows.len()).height));
+        frame.append(middle);
+        frame
+    }
+
+    /// The input box, or the dialog in its place.
+    fn controls(&mut self, canvas: Canvas) -> Frame {
+        let dialog = match &mut self.dialog {
+            Some(Dialog::History(picker)) => picker.view(canvas.less(2)),
+            Some(Dialog::Mode(picker)) => picker.view(canvas.less(2)),
+            Some(Dialog::Setup(setup)) => setup.view(canvas.less(2)),
+            Some(Dialog::Transcript(_)) | None => return self.composer_view(canvas),
+        };
+        let mut frame = Frame::from(vec![text::rule(canvas.width)]);
+        frame.append(dialog);
+        frame
+    }
+
+    fn composer_view(&mut self, canvas: Canvas) -> Frame {
+        let placeholder = match (self.question.is_some(), self.link.is_busy()) {
+            (true, _) => t!("chat.placeholder_waiting"),
+            (false, true) => t!("chat.placeholder_busy"),
+            (false, false) => t!("chat.placeholder"),
+        };
+        let status = if self.may_leave {
+            Span::styled(format!("  {}", t!("chat.again_to_leave")), theme::ATTENTION).into()
+        } else {
+            status::status_line(&self.link.session, canvas.width)
+        };
+        self.composer.view(canvas, &placeholder, status)
+    }
+
+    fn troubles(&self) -> Vec<Row> {
+        let troubles = self.link.outage.iter().chain([&self.link.session.fault]);
+        troubles
+            .filter(|trouble| !trouble.is_empty())
+            .flat_map(|trouble| note::warning(trouble, self.feed.width))
+            .collect()
+    }
+
+    /// The spinner, and the inputs that wait.
+    fn progress(&self, canvas: Canvas) -> Vec<Row> {
+        let mut rows = Vec::new();
+        if self.is_working() {
+            let doing =
+                if self.feed.is_thinking() { t!("chat.thinking") } else { t!("chat.working") };
+            let hint = canvas.keys.hints(&[
+                (Context::Chat, Action::Cancel, t!("hint.cancel")),
+                (Context::Global, Action::Exit, t!("hint.detach")),
+            ]);
+            let started_at = if self.link.session.turn_input_id.is_empty() {
+                0
+            } else {
+                self.link.session.turn_started_at
+            };
+            rows.push(status::activity(&doing, started_at, &hint));
+        }
+        let waiting = self.link.undelivered().map(|input| {
+            let label = if input.kind() == InputKind::Steer {
+                t!("chat.steering")
+            } else {
+                t!("chat.queued")
+            };
+            let text = typed(
+                input.kind(),
+                &input.text[..input.text.floor_char_boundary(4 * canvas.width)],
+            );
+            Row::from(vec![Span::styled(format!("  ↳ {label} "), theme::FAINT), text.into()])
+        });
+        let waiting = text::fold(waiting.collect(), QUEUE_ROWS);
+        let can_withdraw = !self.link.session.queued.is_empty()
+            && self.composer.is_empty()
+            && self.question.is_none();
+        rows.extend(waiting);
+        if can_withdraw {
+            let hint = canvas.keys.hints(&[(Context::Chat, Action::Up, t!("hint.withdraw"))]);
+            rows.push(Span::styled(format!("    {hint}"), theme::FAINT).into());
+        }
+        if !rows.is_empty() {
+            rows.insert(0, Row::default());
+        }
+        rows
+    }
+
+    fn question_view(&mut self, canvas: Canvas) -> Frame {
+        let focused = self.is_on_question();
+        let Some(question) = &mut self.question else { return Frame::default() };
+        let choose = if focused {
+            (Context::Confirmation, Action::Accept, t!("hint.choose"))
+        } else {
+            (Context::Chat, Action::Queue, t!("hint.answer_first"))
+        };
+        let hint =
+            canvas.keys.hints(&[choose, (Context::Chat, Action::Cancel, t!("hint.cancel_turn"))]);
+        let mut frame = Frame::from(vec![Row::default()]);
+        frame.append(question.view(canvas.less(2), focused, hint));
+        frame
+    }
+}

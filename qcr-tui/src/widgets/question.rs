@@ -1,0 +1,315 @@
+//! A question that waits for the user: an approval, a plan or a pause.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use qcr_proto::v1::question::Kind;
+use qcr_proto::v1::{AnswerRequest, Decision, Question, Session};
+use ratatui::text::Span;
+use rust_i18n::t;
+use tokio::time::Instant;
+
+use super::{Field, Outcome};
+use crate::keys::{Action, Context, Input};
+use crate::screen::Canvas;
+use crate::text::{self, Frame, Row, diff, markdown, theme};
+
+/// A key that comes sooner after the question, or after typing, was meant for something else.
+const GRACE: Duration = Duration::from_millis(500);
+const BAR: &str = "┃ ";
+
+pub struct Answer {
+    pub request: AnswerRequest,
+    pub needs_environment: bool,
+}
+
+pub struct QuestionPanel {
+    session_id: String,
+    question: Question,
+    selected: usize,
+    /// Open once the user has chosen no.
+    reason: Option<Field>,
+    ready_at: Instant,
+    /// The command, diff or plan, and the width that it was laid out for.
+    body: (Vec<Row>, usize),
+    top: usize,
+    /// How many rows of the body were last shown.
+    page: usize,
+}
+
+impl QuestionPanel {
+    /// Makes `panel` show the question that `session` has now. Returns whether that is a new one.
+    pub fn sync(panel: &mut Option<Self>, session: Option<&Session>) -> bool {
+        let asked = session.and_then(|session| Some((session, session.question.as_ref()?)));
+        if panel.as_ref().map(|panel| &panel.question.id) == asked.map(|(_, question)| &question.id)
+        {
+            return false;
+        }
+        *panel = asked.map(|(session, question)| Self {
+            session_id: session.id.clone(),
+            question: question.clone(),
+            selected: 0,
+            reason: None,
+            ready_at: Instant::now() + GRACE,
+            body: Default::default(),
+            top: 0,
+            page: 1,
+        });
+        panel.is_some()
+    }
+
+    /// Takes no answer for a moment.
+    pub fn hold_off(&mut self) {
+        self.ready_at = Instant::now() + GRACE;
+    }
+
+    /// When it will start to take answers, if it does not yet.
+    pub fn ready_at(&self) -> Option<Instant> {
+        Some(self.ready_at).filter(|&at| at > Instant::now())
+    }
+
+    pub fn wants_reason(&self) -> bool {
+        self.reason.is_some()
+    }
+
+    /// Pages through a long body. Returns false for any other input.
+    pub fn scroll(&mut self, input: &Input) -> bool {
+        match input {
+            Input::Action(Action::PageUp) => self.top = self.top.saturating_sub(self.page),
+            Input::Action(Action::PageDown) => self.top += self.page,
+            _ => return false,
+        }
+        true
+    }
+
+    /// `Dismissed` means that the input is not for this panel.
+    pub fn handle(&mut self, input: &Input) -> Outcome<Answer> {
+        if let Some(field) = &mut self.reason {
+            match field.handle(input) {
+                Outcome::Done(reason) => return self.answer(Decision::Deny, reason),
+                Outcome::Dismissed => self.reason = None,
+                Outcome::Pending => {}
+            }
+            return Outcome::Pending;
+        }
+        let choices = self.choices();
+        let last = choices.len() - 1;
+        let chosen = match input {
+            _ if self.ready_at().is_some() => return Outcome::Dismissed,
+            Input::Action(Action::Up) => return self.select(self.selected.saturating_sub(1)),
+            Input::Action(Action::Down) => return self.select(last.min(self.selected + 1)),
+            Input::Action(Action::Accept) => self.selected,
+            Input::Action(Action::Yes) => 0,
+            Input::Action(Action::No) => last,
+            Input::Char(digit @ '1'..='9') => *digit as usize - '1' as usize,
+            _ => return Outcome::Dismissed,
+        };
+        match choices.get(chosen) {
+            Some((Decision::Deny, _)) if !matches!(self.question.kind, Some(Kind::Pause(_))) => {
+                self.reason = Some(Field::new(t!("question.reason")));
+                self.select(chosen)
+            }
+            Some((decision, _)) => self.answer(*decision, String::new()),
+            None => Outcome::Dismissed,
+        }
+    }
+
+    fn select(&mut self, index: usize) -> Outcome<Answer> {
+        self.selected = index;
+        Outcome::Pending
+    }
+
+    fn answer(&mut self, decision: Decision, reason: String) -> Outcome<Answer> {
+        self.hold_off();
+        let request = AnswerRequest {
+            session_id: self.session_id.clone(),
+            question_id: self.question.id.clone(),
+            decision: decision.into(),
+            reason,
+            environment: None,
+        };
+        let is_keyless =
+            matches!(&self.question.kind, Some(Kind::Pause(pause)) if pause.needs_environment);
+        Outcome::Done(Answer {
+            request,
+            needs_environment: is_keyless && decision == Decision::Allow,
+        })
+    }
+
+    /// Yes comes first and no last.
+    fn choices(&self) -> Vec<(Decision, Cow<'static, str>)> {
+        let (yes, no) = match &self.question.kind {
+            Some(Kind::Plan(_)) => (t!("question.plan_yes"), t!("question.plan_no")),
+            Some(Kind::Pause(pause)) if pause.needs_environment => {
+                (t!("question.pause_keys"), t!("question.pause_no"))
+            }
+            Some(Kind::Pause(_)) => (t!("question.pause_yes"), t!("question.pause_no")),
+            _ => (t!("question.yes"), t!("question.no")),
+        };
+        let mut choices = vec![(Decision::Allow, yes), (Decision::Deny, no)];
+        if let Some(Kind::Approval(approval)) = &self.question.kind
+            && !approval.session_scope.is_empty()
+        {
+            choices.insert(
+                1,
+                (Decision::AllowForSession, t!("question.session", scope = approval.session_scope)),
+            );
+        }
+        choices
+    }
+
+    /// One line that says what is asked.
+    pub fn headline(question: &Question) -> Cow<'static, str> {
+        match &question.kind {
+            Some(Kind::Approval(approval)) => {
+                let tool = approval.call.as_ref().map_or("", |call| &call.name);
+                t!("question.approval", tool = tool, reason = approval.reason)
+            }
+            Some(Kind::Plan(_)) => t!("question.plan"),
+            Some(Kind::Pause(_)) => t!("question.pause"),
+            None => t!("question.unknown"),
+        }
+    }
+
+    fn lay_out_body(&self, width: usize) -> Vec<Row> {
+        match &self.question.kind {
+            Some(Kind::Approval(approval)) => {
+                let mut rows = text::wrap([Span::styled(&approval.subject, theme::STRONG)], width);
+                rows.extend(diff::render(&approval.diff, width));
+                rows
+            }
+            Some(Kind::Plan(plan)) => markdown::render(&plan.text, width),
+            Some(Kind::Pause(pause)) => text::wrap([Span::raw(&pause.reason)], width),
+            None => Vec::new(),
+        }
+    }
+
+    /// `hint` goes on the last row. Only a `focused` panel marks a choice.
+    pub fn view(&mut self, canvas: Canvas, focused: bool, hint: String) -> Frame {
+        let width = canvas.width.saturating_sub(text::cells(BAR));
+        let mut frame = Frame::from(text::wrap(
+            [Span::styled(Self::headline(&self.question), theme::ATTENTION)],
+            width,
+        ));
+        let mut footer = Frame::from(vec![Row::default()]);
+        let active = focused && self.ready_at().is_none();
+        for (index, (_, label)) in self.choices().into_iter().enumerate() {
+            let (marker, style) = match (active, index == self.selected) {
+                (true, true) => ('›', theme::SELECTED),
+                (true, false) => (' ', theme::PLAIN),
+                (false, _) => (' ', theme::FAINT),
+            };
+            let number = Span::styled(format!("{marker} {}. ", index + 1), style);
+            footer.append(text::item(number, [Span::styled(label, style)], width));
+        }
+        let hint = match &mut self.reason {
+            Some(field) => {
+                footer.append(field.view(width));
+                canvas.keys.hints(&[
+                    (Context::Select, Action::Accept, t!("hint.send")),
+                    (Context::Select, Action::Dismiss, t!("hint.back")),
+                ])
+            }
+            None => hint,
+        };
+        footer.push(Span::styled(hint, theme::FAINT).into());
+        let room = canvas.less(frame.rows.len() + footer.rows.len());
+        frame.append(self.body_view(Canvas { width, ..room }));
+        frame.append(footer);
+        Frame {
+            rows: text::indent(&Span::styled(BAR, theme::ATTENTION), frame.rows),
+            caret: frame.caret.map(|(x, y)| (x + text::cells(BAR), y)),
+        }
+    }
+
+    fn body_view(&mut self, canvas: Canvas) -> Vec<Row> {
+        if self.body.1 != canvas.width {
+            self.body = (self.lay_out_body(canvas.width), canvas.width);
+        }
+        let body = &self.body.0;
+        if body.len() <= canvas.height.max(1) {
+            return body.clone();
+        }
+        self.page = canvas.less(1).height.max(1);
+        self.top = self.top.min(body.len() - self.page);
+        let mut rows = body[self.top..][..self.page].to_vec();
+        let place = t!(
+            "question.rows",
+            first = self.top + 1,
+            last = self.top + self.page,
+            count = body.len()
+        );
+        let keys = canvas.keys.hints(&[
+            (Context::Scroll, Action::PageDown, t!("hint.more")),
+            (Context::Scroll, Action::PageUp, t!("hint.back")),
+        ]);
+        rows.push(Span::styled(format!("{place} · {keys}"), theme::ATTENTION).into());
+        rows
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use qcr_proto::v1::{Approval, Pause, ToolCall};
+
+    use super::*;
+    use crate::keys::Keymap;
+
+    fn panel(kind: Kind) -> QuestionPanel {
+        let question = Some(Question { id: "q".into(), asked_at: 0, kind: Some(kind) });
+        let mut panel = None;
+        QuestionPanel::sync(&mut panel, Some(&Session { question, ..Session::default() }));
+        panel.unwrap()
+    }
+
+    fn command(subject: String) -> Kind {
+        let call = Some(ToolCall { name: "Shell".into(), ..ToolCall::default() });
+        Kind::Approval(Approval {
+            call,
+            subject,
+            reason: "runs a command".into(),
+            ..Approval::default()
+        })
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_key_that_was_already_on_its_way_decides_nothing() {
+        let mut panel = panel(command("ls".into()));
+        for input in [Input::Action(Action::Accept), Input::Char('1')] {
+            assert!(matches!(panel.handle(&input), Outcome::Dismissed));
+        }
+        tokio::time::advance(GRACE).await;
+        assert!(matches!(panel.handle(&Input::Char('y')), Outcome::Dismissed));
+        let Outcome::Done(answer) = panel.handle(&Input::Char('1')) else { panic!("no answer") };
+        assert_eq!((answer.request.decision(), answer.needs_environment), (Decision::Allow, false));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_yes_to_a_pause_for_a_key_sends_the_environment() {
+        for (choice, sends) in [('1', true), ('2', false)] {
+            let mut panel =
+                panel(Kind::Pause(Pause { needs_environment: true, ..Pause::default() }));
+            tokio::time::advance(GRACE).await;
+            let Outcome::Done(answer) = panel.handle(&Input::Char(choice)) else {
+                panic!("no answer")
+            };
+            assert_eq!(answer.needs_environment, sends);
+        }
+    }
+
+    #[test]
+    fn every_line_of_a_long_command_can_be_paged_to() {
+        let lines: Vec<_> = (0..40).map(|number| format!("echo <{number}>")).collect();
+        let mut panel = panel(command(lines.join("\n")));
+        let canvas = Canvas { width: 60, height: 14, keys: &Keymap::default() };
+        let mut seen = String::new();
+        for _ in 0..5 {
+            let frame = panel.view(canvas, true, String::new());
+            assert_eq!(frame.rows.len(), 14);
+            seen += &text::plain(&frame.rows);
+            panel.scroll(&Input::Action(Action::PageDown));
+        }
+        assert!(lines.iter().all(|line| seen.contains(line)), "{seen}");
+        assert!(seen.contains("Lines 33–40 of 40"));
+    }
+}
