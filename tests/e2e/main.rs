@@ -12,3 +12,4 @@ mod providers;
 mod search;
 mod shell;
 mod support;
+mod tui;

@@ -1,0 +1,72 @@
+//! The dashboard.
+
+use super::window::{DOWN, ENTER, Window};
+use crate::support::{Reply, World};
+
+#[test]
+fn sessions_can_be_approved_cancelled_and_attached_from_the_dashboard() {
+    let world = World::asking();
+    world.model.script([
+        Reply::shell("touch made"),
+        Reply::stream().say("Slowly").hang(),
+        Reply::text("Quick."),
+        Reply::text("Made it."),
+    ]);
+    let waiting = world.detach("needs a yes");
+    world.question();
+    world.detach("slow job");
+    world.model.request(1);
+    world.qcr(&["-p", "finished job"]).ok();
+
+    let window = Window::open(&world, &["attach"]);
+    let screen = window
+        .wait_for("finished job")
+        .replace(&waiting[..8], "<id>")
+        .replace(world.root.to_str().unwrap(), "");
+    let is_time = |word: &&str| {
+        word.len() == 5 && word.as_bytes()[2] == b':' || word.len() == 10 && word.starts_with("20")
+    };
+    let times: Vec<_> = screen.split_whitespace().filter(is_time).collect();
+    insta::assert_snapshot!(
+        times.iter().fold(screen.clone(), |screen, time| screen
+            .replace(&format!("{time:10}"), "<time>    "))
+    );
+
+    window.press("a");
+    window.wait_for("› 1. Yes");
+    window.press(ENTER);
+    window.wait_for("Made it.");
+    assert!(world.exists("made"));
+
+    window.press("/");
+    window.submit("slow");
+    window.press("x");
+    window.wait_for("⊘ stopped");
+    window.press(ENTER);
+    window.wait_for_answer("● Slowly");
+    assert!(!window.look(vt100::Screen::alternate_screen));
+}
+
+#[test]
+fn new_work_starts_from_the_dashboard_and_the_chat_waits_behind_it() {
+    let world = World::new();
+    world.model.script([Reply::text("First answer."), Reply::text("Second answer.")]);
+    let window = Window::open(&world, &["first job"]);
+    window.wait_for_answer("First answer.");
+    window.submit("/sessions");
+    window.wait_for("› ✓ done");
+    window.press("n");
+    window.submit("second job");
+    window.wait_for("Second answer.");
+    window.press(DOWN);
+    window.wait_for("First answer.");
+    window.press(ENTER);
+    window.wait_for("Ask anything");
+    assert_eq!(window.history().matches("First answer.").count(), 1);
+
+    let id = world.sessions()[0]["id"].as_str().unwrap().to_owned();
+    window.submit("/sessions");
+    window.wait_for("second job");
+    world.qcr(&["session", "delete", &id]).ok();
+    window.wait_for_no("second job");
+}

@@ -1,0 +1,122 @@
+//! Leaving, coming back, several terminals, and a daemon that goes away.
+
+use super::window::{ENTER, QCR, Window};
+use crate::support::{Gate, Reply, World};
+
+#[test]
+fn a_window_closed_mid_turn_loses_nothing() {
+    let (world, gate) = (World::new(), Gate::default());
+    world.model.script([
+        Reply::shell("echo one; until [ -e go ]; do sleep 0.01; done"),
+        Reply::shell("echo two"),
+        Reply::stream().say("Half of it").wait(&gate).say(", and the rest.").finish("stop"),
+    ]);
+    let mut first = Window::open(&world, &["long job"]);
+    first.wait_for("│ one");
+    first.close();
+    assert_eq!(first.exit_code(), 0);
+    world.write("go", "");
+    world.model.request(2);
+
+    let second = Window::open(&world, &["attach", "long job"]);
+    second.wait_for("Half of it");
+    gate.open();
+    second.wait_for_answer("Half of it, and the rest.");
+    for once in ["› long job", "│ one", "│ two", "Half of it"] {
+        assert_eq!(second.history().matches(once).count(), 1, "{once}");
+    }
+}
+
+#[test]
+fn leaving_says_how_to_come_back() {
+    let world = World::new();
+    world.model.script([Reply::stream().say("Busy").hang()]);
+    let mut window = Window::open(&world, &["work"]);
+    window.wait_for("Busy");
+    window.type_text("/detach");
+    window.press(ENTER);
+    assert_eq!(window.exit_code(), 0);
+    let session = world.sessions().remove(0);
+    assert_eq!(session["state"], "running");
+    let prefix = &session["id"].as_str().unwrap()[..8];
+    window.wait_for(&format!("qcr attach {prefix}"));
+    Window::open(&world, &["session", "resume", prefix]).wait_for("● Busy");
+}
+
+#[test]
+fn two_terminals_of_different_sizes_share_a_session_and_both_can_type() {
+    let world = World::new();
+    let long = "These words need two rows in the narrow window and one in the wide one.";
+    world.model.script([Reply::text("Hello."), Reply::text(long), Reply::text("Third.")]);
+    let wide = Window::sized(&world, &["shared"], 120, 40);
+    wide.wait_for_answer("Hello.");
+    let narrow = Window::sized(&world, &["attach", "shared"], 60, 20);
+    narrow.wait_for("2 clients");
+    wide.type_text("from the wide one");
+    narrow.submit("from the narrow one");
+    narrow.wait_for_answer("and one in\n  the wide one.");
+    wide.wait_for(long);
+    wide.press(ENTER);
+    narrow.wait_for("Third.");
+    for window in [&wide, &narrow] {
+        window.wait_for_answer("Third.");
+        assert!(
+            ["› from the narrow one", "› from the wide one"]
+                .iter()
+                .all(|prompt| window.history().contains(prompt))
+        );
+    }
+}
+
+#[test]
+fn only_a_shell_that_resumes_gives_the_session_its_environment() {
+    let world = World::new().with("WHO", "maker");
+    world.model.script([Reply::text("Hello.")]);
+    let id = world.detach("hello");
+    for (args, expected) in
+        [(["attach", &id], "│ maker /agent"), (["--resume", &id], "│ visitor /agent")]
+    {
+        let mut command = Window::command(&world, QCR, &args);
+        command.env("WHO", "visitor");
+        command.env("SSH_AUTH_SOCK", "/agent");
+        let window = Window::run(command, 80, 24);
+        window.wait_for_answer("Hello.");
+        window.submit("!echo $WHO $SSH_AUTH_SOCK");
+        window.wait_for_answer(expected);
+    }
+}
+
+#[test]
+fn a_killed_daemon_comes_back_with_the_turn_and_the_draft_intact() {
+    let world = World::new();
+    world.model.script([
+        Reply::shell("echo ran >> log"),
+        Reply::stream().say("Before").hang(),
+        Reply::text("After."),
+        Reply::text("Next."),
+    ]);
+    let window = Window::open(&world, &["work"]);
+    window.wait_for("Before");
+    window.type_text("my draft");
+    world.kill_daemon();
+    window.wait_for("After.");
+    assert_eq!(window.caret_row(), "› my draft");
+    window.wait_for_no("Working");
+    window.press(ENTER);
+    window.wait_for_answer("Next.");
+    assert_eq!(window.history().matches("echo ran").count(), 1);
+    assert_eq!(world.read("log"), "ran\n");
+}
+
+#[test]
+fn a_stopped_daemon_stays_stopped_until_the_user_asks_for_work() {
+    let world = World::new();
+    world.model.script([Reply::text("One."), Reply::text("Two.")]);
+    let window = Window::open(&world, &["work"]);
+    window.wait_for_answer("One.");
+    world.qcr(&["daemon", "stop"]).ok();
+    window.wait_for("qcrd was stopped");
+    assert_ne!(world.qcr(&["daemon", "status"]).code, Some(0));
+    window.submit("more");
+    assert!(!window.wait_for_answer("Two.").contains("qcrd was stopped"));
+}
