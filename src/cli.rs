@@ -31,7 +31,7 @@ pub enum Command {
     /// List, show, wait for, cancel or delete sessions
     #[command(subcommand)]
     Session(session::Command),
-    /// List what waits for you: approvals, plans and paused turns
+    /// List what waits for you: approvals, questions, plans and paused turns
     Inbox(Listing),
     /// Say yes to something in the inbox
     Approve(inbox::Approve),
@@ -45,6 +45,8 @@ pub enum Command {
     /// Read or change settings
     #[command(subcommand)]
     Config(crate::commands::config::Command),
+    /// Answer a question in the inbox
+    Answer(inbox::Answer),
     /// Start, stop or inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::Command),
@@ -78,7 +80,7 @@ pub struct Choices {
     /// The provider, such as openai, anthropic or ollama
     #[arg(long)]
     provider: Option<String>,
-    /// What may happen without asking: read-only, suggest or auto
+    /// What may happen without asking: read-only, suggest, workspace or auto
     #[arg(long, value_name = "MODE", value_parser = mode)]
     approval_mode: Option<ApprovalMode>,
     /// Instructions to add to the system prompt
@@ -159,5 +161,5 @@ pub fn parse() -> Cli {
 }
 
 fn mode(name: &str) -> Result<ApprovalMode, &'static str> {
-    parse_mode(name).ok_or("use read-only, suggest or auto")
+    parse_mode(name).ok_or("use read-only, suggest, workspace or auto")
 }

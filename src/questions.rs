@@ -10,7 +10,20 @@ pub fn describe(question: &Question) -> String {
     let text = match &question.kind {
         Some(Kind::Approval(approval)) => {
             let tool = approval.call.as_ref().map_or("", |call| &call.name);
-            format!("{tool} {}: {}\n{}", approval.reason, approval.subject, approval.diff)
+            let asked =
+                format!("{tool} {}: {}\n{}", approval.reason, approval.subject, approval.diff);
+            match approval.rules.join(", ") {
+                rules if rules.is_empty() => asked,
+                rules => format!("{}\n(\"always\" would save: {rules})", asked.trim_end()),
+            }
+        }
+        Some(Kind::Choice(choice)) => {
+            let options = choice
+                .options
+                .iter()
+                .zip(1..)
+                .map(|(option, number)| format!("\n{number}. {option}"));
+            format!("{}{}", choice.question, options.collect::<String>())
         }
         Some(Kind::Plan(plan)) => format!("A plan to approve:\n{}", plan.text),
         Some(Kind::Pause(pause)) => format!("Paused: {}", pause.reason),

@@ -45,6 +45,7 @@ pub fn mode_name(mode: ApprovalMode) -> &'static str {
     match mode {
         ApprovalMode::ReadOnly => "read-only",
         ApprovalMode::Suggest | ApprovalMode::Unspecified => "suggest",
+        ApprovalMode::Workspace => "workspace",
         ApprovalMode::Auto => "auto",
     }
 }
@@ -54,6 +55,7 @@ pub fn parse_mode(name: &str) -> Option<ApprovalMode> {
     match name.trim().to_ascii_lowercase().as_str() {
         "read-only" | "always" => Some(ApprovalMode::ReadOnly),
         "suggest" => Some(ApprovalMode::Suggest),
+        "workspace" => Some(ApprovalMode::Workspace),
         "auto" | "never" => Some(ApprovalMode::Auto),
         _ => None,
     }

@@ -1,4 +1,4 @@
-//! `qcr inbox`, `qcr approve` and `qcr deny`.
+//! `qcr inbox`, `qcr approve`, `qcr deny` and `qcr answer`.
 
 use clap::Args;
 use qcr_client::Client;
@@ -18,6 +18,18 @@ pub struct Approve {
     /// Also allow calls like this one for the rest of the session
     #[arg(long)]
     for_session: bool,
+    /// Also save the rule that `qcr inbox` shows, so that such calls never ask in this project
+    #[arg(long, conflicts_with = "for_session")]
+    always: bool,
+}
+
+#[derive(Args)]
+pub struct Answer {
+    /// The id that `qcr inbox` shows, or the start of it
+    id: String,
+    /// An option's number or text, several numbers with commas, or your own words
+    #[arg(allow_hyphen_values = true)]
+    text: String,
 }
 
 #[derive(Args)]
@@ -43,20 +55,31 @@ pub async fn list(client: &Client, as_json: bool) -> Result {
     }
     Ok(line(match items.len() {
         0 => "Nothing waits for you.",
-        _ => "Answer with `qcr approve ID` or `qcr deny ID [--reason TEXT]`.",
+        _ => "Answer with `qcr approve ID`, `qcr deny ID [--reason TEXT]` or `qcr answer ID TEXT`.",
     })?)
 }
 
 pub async fn approve(client: &Client, args: Approve) -> Result {
-    let decision = if args.for_session { Decision::AllowForSession } else { Decision::Allow };
-    answer(client, &args.id, decision, String::new(), "approved").await
+    let decision = match (args.always, args.for_session) {
+        (true, _) => Decision::AllowAlways,
+        (_, true) => Decision::AllowForSession,
+        _ => Decision::Allow,
+    };
+    decide(client, &args.id, decision, String::new(), "approved").await
 }
 
 pub async fn deny(client: &Client, args: Deny) -> Result {
-    answer(client, &args.id, Decision::Deny, args.reason.unwrap_or_default(), "denied").await
+    decide(client, &args.id, Decision::Deny, args.reason.unwrap_or_default(), "denied").await
 }
 
-async fn answer(
+pub async fn answer(client: &Client, args: Answer) -> Result {
+    if args.text.trim().is_empty() {
+        return Err(Error::Usage("the answer is empty; to give none, use `qcr deny`".into()));
+    }
+    decide(client, &args.id, Decision::Allow, args.text, "answered").await
+}
+
+async fn decide(
     client: &Client,
     id: &str,
     decision: Decision,
@@ -74,6 +97,15 @@ async fn answer(
         }
         _ => return Err(Error::Failed(format!("several ids start with {id:?}; give more of it"))),
     };
+    // `qcr answer ID no` must not count as a yes.
+    if decision == Decision::Allow
+        && !reason.is_empty()
+        && !matches!(question.kind, Some(Kind::Choice(_)))
+    {
+        return Err(Error::Failed(format!(
+            "{id} needs a yes or a no; use `qcr approve` or `qcr deny`"
+        )));
+    }
     questions::answer(client, &session.id, question, decision, reason).await?;
     Ok(line(&format!(
         "{verb} {}; follow it with `qcr attach {}`",
@@ -102,7 +134,11 @@ fn to_json((session, question): &(Session, Question)) -> Value {
                 "subject": approval.subject,
                 "reason": approval.reason,
                 "diff": approval.diff,
+                "rules": approval.rules,
             })
+        }
+        Some(Kind::Choice(choice)) => {
+            json!({"kind": "question", "question": choice.question, "options": choice.options, "multi_select": choice.multi_select})
         }
         Some(Kind::Plan(plan)) => json!({"kind": "plan", "text": plan.text}),
         Some(Kind::Pause(pause)) => json!({"kind": "pause", "reason": pause.reason}),

@@ -26,6 +26,7 @@ pub async fn run(cli: Cli) -> Result {
         Some(Command::Auth(command)) => auth::run(&client, command).await,
         Some(Command::Models(args)) => models::list(&client, args).await,
         Some(Command::Config(command)) => config::run(&client, command).await,
+        Some(Command::Answer(args)) => inbox::answer(&client, args).await,
         Some(Command::Daemon(command)) => daemon::run(client, command).await,
     }
 }

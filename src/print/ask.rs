@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
 use qcr_client::Client;
+use qcr_client::show::printable;
 use qcr_proto::v1::question::Kind;
-use qcr_proto::v1::{Decision, Question, Session};
+use qcr_proto::v1::{Approval, Decision, Question, Session};
 use rustix::termios::{QueueSelector, tcflush};
 use tokio::sync::mpsc;
 use tonic::Code;
@@ -82,8 +83,18 @@ impl<'a> Asker<'a> {
         };
         let (word, rest) = typed.trim().split_once([' ', ',', ':']).unwrap_or((typed.trim(), ""));
         let decision = match (word.to_lowercase().as_str(), rest) {
+            _ if !word.is_empty() && matches!(question.kind, Some(Kind::Choice(_))) => {
+                return self.send(&question, Decision::Allow, typed.trim().into()).await;
+            }
+            ("a" | "always", "")
+                if approval(&question).is_some_and(|asked| !asked.rules.is_empty()) =>
+            {
+                Decision::AllowAlways
+            }
             ("y" | "yes", "") => Decision::Allow,
-            ("s" | "session", "") if !session_scope(&question).is_empty() => {
+            ("s" | "session", "")
+                if approval(&question).is_some_and(|asked| !asked.session_scope.is_empty()) =>
+            {
                 Decision::AllowForSession
             }
             ("n" | "no", _) => Decision::Deny,
@@ -132,13 +143,22 @@ impl Terminal {
     }
 }
 
-fn session_scope(question: &Question) -> &str {
-    if let Some(Kind::Approval(approval)) = &question.kind { &approval.session_scope } else { "" }
+fn approval(question: &Question) -> Option<&Approval> {
+    if let Some(Kind::Approval(approval)) = &question.kind { Some(approval) } else { None }
 }
 
 fn choices(question: &Question) -> String {
-    match session_scope(question) {
-        "" => "Go ahead? y: yes; n [reason]: no > ".into(),
-        scope => format!("Go ahead? y: yes; s: yes to {scope} for this session; n [reason]: no > "),
+    if matches!(question.kind, Some(Kind::Choice(_))) {
+        return "A number, or your own answer > ".into();
     }
+    let mut choices = String::from("Go ahead? y: yes; ");
+    if let Some(Approval { session_scope, rules, .. }) = approval(question) {
+        if !session_scope.is_empty() {
+            choices += &format!("s: yes to {} for this session; ", printable(session_scope));
+        }
+        if !rules.is_empty() {
+            choices += "a: always; ";
+        }
+    }
+    choices + "n [reason]: no > "
 }

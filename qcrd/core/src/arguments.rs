@@ -24,7 +24,7 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("max_results", &["head_limit", "limit"]),
 ];
 /// Remarks about a call, which change nothing that it does.
-const REMARKS: &[&str] = &["description", "explanation", "justification", "reason"];
+const REMARKS: &[&str] = &["activeForm", "description", "explanation", "justification", "reason"];
 
 /// An argument that the tool does not know is an error, since the call would not do what was meant.
 pub fn parse<Args: DeserializeOwned>(text: &str, schema: &Value) -> Result<Args, ToolError> {
@@ -53,7 +53,9 @@ pub fn parse<Args: DeserializeOwned>(text: &str, schema: &Value) -> Result<Args,
         Value::Object(object),
         &mut note,
     ));
-    if let Some(name) = unknown.iter().find(|name| !REMARKS.contains(&name.as_str())) {
+    let is_remark =
+        |path: &str| path.rsplit('.').next().is_some_and(|name| REMARKS.contains(&name));
+    if let Some(name) = unknown.iter().find(|path| !is_remark(path)) {
         let names = declared.as_object().into_iter().flat_map(Map::keys);
         let names = names.map(String::as_str).collect::<Vec<_>>().join(", ");
         return Err(ToolError::Arguments(format!("there is no `{name}`; this tool takes {names}")));
@@ -76,13 +78,16 @@ fn declared_name(given: String, declared: &Value) -> String {
     respelled.or_else(synonym).map_or(given, String::from)
 }
 
-/// Reads `"5"` and `5.0` as 5 and `"True"` as true where the schema asks for those.
+/// Reads `"5"` and `5.0` as 5, `"True"` as true and `"[1]"` as a list where the schema asks for those.
 fn coerce(value: Value, kind: Option<&str>) -> Value {
     match (kind, &value) {
         (Some("integer" | "number" | "boolean"), Value::String(text)) => match text.trim() {
             "" => Value::Null,
             text => text.to_ascii_lowercase().parse().unwrap_or(value),
         },
+        (Some("array"), Value::String(text)) => {
+            serde_json::from_str(text).map_or(value, Value::Array)
+        }
         (Some("integer"), Value::Number(number)) if number.is_f64() => {
             let whole = number.as_f64().filter(|number| number.fract() == 0.0);
             whole.map_or(value, |number| (number as i64).into())

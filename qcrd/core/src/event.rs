@@ -3,15 +3,16 @@
 //! Their JSON is the stored format, which every later release must open: add variants, and fields
 //! with defaults, and rename nothing.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::gate::Mode;
 use crate::id::{CallId, InputId, QuestionId};
-use crate::message::{ModelName, Reply, ToolCall, Usage};
+use crate::message::{Message, ModelName, Reply, ToolCall, Usage};
 use crate::model::SystemPrompt;
-use crate::tool::{Intent, Output, Stamp};
+use crate::tool::{Choice, Intent, Output, Stamp, Todo};
 
 /// An event at its place in the log.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +79,7 @@ pub enum Event {
     /// A new daemon found this turn cut off.
     Recovered,
     Compacted(Compaction),
+    Rewound(Rewind),
     TurnEnded(TurnEnd),
 }
 
@@ -152,12 +154,18 @@ pub enum InputKind {
     /// The user's own shell command.
     Command,
     Compact,
+    /// News from qcr itself, such as a background command's end. It joins the running turn, if any.
+    Report,
 }
 
 impl InputKind {
     /// Whether the text is a message to the model.
     pub fn is_message(self) -> bool {
-        matches!(self, Self::Prompt | Self::Steer | Self::Plan)
+        matches!(self, Self::Prompt | Self::Steer | Self::Plan | Self::Report)
+    }
+
+    pub fn joins_turn(self) -> bool {
+        matches!(self, Self::Steer | Self::Report)
     }
 }
 
@@ -185,6 +193,7 @@ impl Question {
 #[serde(rename_all = "snake_case")]
 pub enum QuestionKind {
     Approval(Approval),
+    Choice { call_id: CallId, choice: Choice },
     Plan(String),
     Pause { reason: String, needs_environment: bool },
 }
@@ -196,12 +205,16 @@ pub struct Approval {
     pub reason: String,
     pub diff: String,
     pub session_scope: Option<String>,
+    /// The rules that [`Decision::AllowAlways`] would save.
+    #[serde(default)]
+    pub rules: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub question_id: QuestionId,
     pub decision: Decision,
+    /// Why not; or, for a choice, the answer itself.
     pub reason: String,
 }
 
@@ -210,6 +223,8 @@ pub struct Answer {
 pub enum Decision {
     Allow,
     AllowForSession,
+    /// The approval's rules were saved as well.
+    AllowAlways,
     Deny,
     /// There was nobody to ask.
     DenyUnattended,
@@ -219,7 +234,7 @@ pub enum Decision {
 
 impl Decision {
     pub fn allows(self) -> bool {
-        matches!(self, Self::Allow | Self::AllowForSession)
+        matches!(self, Self::Allow | Self::AllowForSession | Self::AllowAlways)
     }
 }
 
@@ -250,6 +265,20 @@ pub struct Compaction {
     pub kept: usize,
     pub by: ModelName,
     pub usage: Usage,
+}
+
+/// Puts the model's view back as it was at an earlier cursor. It holds the difference between the
+/// two views, so that replaying a log never needs to look back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rewind {
+    pub to: u64,
+    /// How many of the oldest messages stay.
+    pub kept: usize,
+    /// The messages to put after them: those that a compaction or another rewind had taken away.
+    pub restored: Vec<Message>,
+    pub latest_request: (usize, String),
+    pub todos: Vec<Todo>,
+    pub seen: HashMap<PathBuf, Stamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::paths::{Places, follow_links};
+use crate::settings::Settings;
 
 /// System directories that no file tool may change, unless the project itself lies in one.
 const PROTECTED_TREES: &[&str] = &[
@@ -56,6 +57,8 @@ pub enum Mode {
     /// Reads the project; asks before changes and commands.
     #[default]
     Suggest,
+    /// Changes the project and runs commands in a sandbox; asks before anything that reaches further.
+    Workspace,
     /// Asks only before changes to qcr's own settings. `never` is another name for it.
     #[serde(alias = "never")]
     Auto,
@@ -75,11 +78,27 @@ impl std::str::FromStr for Mode {
 pub enum Effect {
     /// Reads a file, or lists or searches a directory.
     Read(PathBuf),
-    /// Creates, changes or removes a file.
+    /// Creates or changes a file.
     Write(PathBuf),
+    MakeDirectory(PathBuf),
+    /// Deletes or moves away a file, a link, or a directory with all that it holds.
+    Remove(PathBuf),
+    /// Runs a shell command, or a program that the model or an untrusted project names.
     Command {
         line: String,
         cwd: PathBuf,
+        sandboxed: bool,
+    },
+    /// Reaches a host, which is `private` if it is on this machine or a local network.
+    Network {
+        host: String,
+        private: bool,
+    },
+    /// Changes a setting, which is `sensitive` if that could loosen approvals, redirect requests
+    /// or run a program.
+    Setting {
+        key: String,
+        sensitive: bool,
     },
 }
 
@@ -96,6 +115,7 @@ pub enum Class {
     ReadProject,
     ReadElsewhere,
     ReadSecret,
+    Network,
     WriteProject,
     Command,
     WriteElsewhere,
@@ -111,6 +131,7 @@ impl fmt::Display for Class {
             Self::ReadProject => "reads in the project",
             Self::ReadElsewhere => "reads outside the project",
             Self::ReadSecret => "reads a file that may hold secrets",
+            Self::Network => "reaches a host",
             Self::WriteProject => "changes a file in the project",
             Self::Command => "runs a command",
             Self::WriteElsewhere => "changes a file outside the project",
@@ -122,6 +143,16 @@ impl fmt::Display for Class {
     }
 }
 
+impl Class {
+    /// What the model is told when a call is refused for this reason.
+    pub fn refusal(self) -> String {
+        match self {
+            Self::WriteProtected => format!("Refused: this call {self}, which no mode allows."),
+            _ => format!("Refused: this call {self}, and this turn is read-only."),
+        }
+    }
+}
+
 /// Judges effects for one session.
 #[derive(Clone, Copy)]
 pub struct Gate<'a> {
@@ -129,6 +160,9 @@ pub struct Gate<'a> {
     pub mode: Mode,
     /// Effects that a person allowed for the rest of the session.
     pub granted: &'a [Effect],
+    pub settings: &'a Settings,
+    /// The tool that is called. Its name can only make a verdict stricter.
+    pub tool: &'a str,
 }
 
 impl Gate<'_> {
@@ -147,17 +181,37 @@ impl Gate<'_> {
         }
     }
 
+    /// Whether a search of a directory, already allowed, may show what this file in it holds.
+    pub fn may_search(&self, file: &Path) -> bool {
+        self.judge(&[Effect::Read(file.into())]) < Verdict::Ask(Class::ReadSecret)
+    }
+
+    /// Whether the call leaves every file as it is.
+    pub fn changes_no_file(&self, effects: &[Effect]) -> bool {
+        effects.iter().all(|effect| matches!(effect, Effect::Read(_) | Effect::Network { .. }))
+    }
+
+    /// The rules that would allow calls like this one from now on; none if no rule can.
+    pub fn suggest_rules(&self, _effects: &[Effect]) -> Vec<String> {
+        Vec::new()
+    }
+
     fn judge_one(&self, effect: &Effect) -> Verdict {
         use Class::{ReadElsewhere, ReadProject, ReadSecret, WriteProtected, WriteSettings};
         let class = self.classify(effect);
         match (class, self.mode) {
             (ReadProject, _) => Verdict::Run,
             (WriteProtected, _) => Verdict::Refuse(class),
-            (_, Mode::ReadOnly) if !matches!(class, ReadElsewhere | ReadSecret) => {
+            (_, Mode::ReadOnly)
+                if !matches!(class, ReadElsewhere | ReadSecret | Class::Network) =>
+            {
                 Verdict::Refuse(class)
             }
             (WriteSettings, _) => Verdict::Ask(class),
-            (_, Mode::Auto) => Verdict::Run,
+            (_, Mode::Auto) | (Class::WriteProject, Mode::Workspace) => Verdict::Run,
+            (_, Mode::Workspace) if matches!(effect, Effect::Command { sandboxed: true, .. }) => {
+                Verdict::Run
+            }
             _ if self.is_granted(effect, class) => Verdict::Run,
             _ => Verdict::Ask(class),
         }
@@ -173,7 +227,12 @@ impl Gate<'_> {
         match effect {
             Effect::Command { .. } => Class::Command,
             Effect::Read(path) => self.classify_read(path),
-            Effect::Write(path) => self.classify_write(path),
+            Effect::Write(path) | Effect::MakeDirectory(path) | Effect::Remove(path) => {
+                self.classify_write(path)
+            }
+            Effect::Network { .. } => Class::Network,
+            Effect::Setting { sensitive: true, .. } => Class::WriteSettings,
+            Effect::Setting { sensitive: false, .. } => Class::WriteElsewhere,
         }
     }
 

@@ -7,6 +7,7 @@
 
 pub mod agent;
 mod arguments;
+pub mod deferred;
 pub mod env;
 pub mod event;
 pub mod feed;

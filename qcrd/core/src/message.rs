@@ -10,7 +10,8 @@ use crate::id::CallId;
 
 /// One entry of the history. Several `User` messages may follow each other. An `Assistant`
 /// message has text or calls, and is followed at once by one `Tool` message for each call.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Message {
     User(Content),
     Assistant(Reply),
@@ -37,7 +38,7 @@ pub struct Image {
     pub base64: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub call_id: CallId,
     pub tool: String,

@@ -6,7 +6,6 @@ use futures_util::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use crate::message::{Message, ModelName, Reply};
-use crate::tool::ToolSpec;
 
 /// One session's line to a model, made afresh for each turn.
 pub trait Model: Send {
@@ -34,6 +33,15 @@ pub struct Request<'a> {
     pub cache_key: &'a str,
     /// The request follows a person's prompt, and not a tool result or qcr's own work.
     pub by_user: bool,
+}
+
+/// A tool as it is declared to the model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema whose root is an object with `properties`.
+    pub parameters: serde_json::Value,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

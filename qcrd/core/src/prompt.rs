@@ -8,6 +8,7 @@ use crate::files::read_text;
 use crate::gate::{Effect, Gate, Mode, Verdict};
 use crate::model::SystemPrompt;
 use crate::paths::{Places, follow_links};
+use crate::settings::Settings;
 
 const BASE: &str = include_str!("prompt.md");
 const MAX_FILE_BYTES: u64 = 100 * 1024;
@@ -20,11 +21,21 @@ pub struct Briefing {
     pub warnings: Vec<String>,
 }
 
-/// `custom` holds the `custom_instructions` setting and `--system-prompt`, which come last.
-pub fn assemble(places: &Places, custom: [Option<&str>; 2]) -> Briefing {
+pub struct Sources<'a> {
+    pub places: &'a Places,
+    pub settings: &'a Settings,
+    pub deferred_tools: &'a [&'a str],
+    /// From a memory service.
+    pub recalled: Option<&'a str>,
+    /// `--system-prompt`.
+    pub system_prompt: Option<&'a str>,
+}
+
+pub fn assemble(sources: &Sources<'_>) -> Briefing {
+    let Sources { places, settings, .. } = *sources;
     let (os, cwd) = (std::env::consts::OS, places.cwd.display());
     let sections = vec![format!("Working directory: {cwd}\nSystem: {os}")];
-    let mut draft = Draft { places, sections, warnings: Vec::new() };
+    let mut draft = Draft { places, settings, sections, warnings: Vec::new() };
 
     draft.add("memory", &places.user_memory());
     if places.project_memory() != places.user_memory() {
@@ -40,12 +51,20 @@ pub fn assemble(places: &Places, custom: [Option<&str>; 2]) -> Briefing {
             draft.add_from_project("instructions", &path);
         }
     }
+    draft.sections.extend(sources.recalled.map(String::from));
     let steering = places.project.join(".qcr/steering");
     match markdown_files(&steering) {
         Ok(files) => files.iter().for_each(|path| draft.add_from_project("steering", path)),
         Err(error) => draft.warn(&steering, &format!("was left out: {error}")),
     }
 
+    if !sources.deferred_tools.is_empty() {
+        let names = sources.deferred_tools.join(", ");
+        draft
+            .sections
+            .push(format!("<available-deferred-tools>{names}</available-deferred-tools>"));
+    }
+    let custom = [settings.custom_instructions.as_deref(), sources.system_prompt];
     let custom = custom.into_iter().flatten().map(str::trim).filter(|text| !text.is_empty());
     draft.sections.extend(custom.map(String::from));
     let prompt =
@@ -55,6 +74,7 @@ pub fn assemble(places: &Places, custom: [Option<&str>; 2]) -> Briefing {
 
 struct Draft<'a> {
     places: &'a Places,
+    settings: &'a Settings,
     sections: Vec<String>,
     warnings: Vec<String>,
 }
@@ -65,7 +85,13 @@ impl Draft<'_> {
         if !path.exists() {
             return;
         }
-        let gate = Gate { places: self.places, mode: Mode::ReadOnly, granted: &[] };
+        let gate = Gate {
+            places: self.places,
+            mode: Mode::ReadOnly,
+            granted: &[],
+            settings: self.settings,
+            tool: "",
+        };
         match follow_links(path).map(|real| gate.judge(&[Effect::Read(real)])) {
             Ok(Verdict::Run) => self.add(tag, path),
             Ok(_) => {

@@ -1,20 +1,22 @@
 //! The [`Tool`] trait, and what a call is given and gives back.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::env::Env;
-use crate::gate::{Effect, Gate, Mode, Verdict};
-use crate::id::random_hex;
-use crate::message::Content;
+use crate::gate::{Effect, Gate, Mode};
+use crate::id::SessionId;
+use crate::message::{Content, ModelName, Usage};
+use crate::model::Model;
 use crate::paths::Places;
+use crate::settings::Settings;
 
 /// A longer result is cut, and kept whole in a file.
 pub const MAX_RESULT_CHARS: usize = 50_000;
@@ -32,6 +34,8 @@ pub trait Tool: Send + Sync + 'static {
     /// Other names that models use for it.
     const ALIASES: &'static [&'static str] = &[];
     const DESCRIPTION: &'static str;
+    /// Not declared in requests, to keep them small: the model finds it with ToolSearch.
+    const DEFERRED: bool = false;
 
     /// Declares all that the call would do. It changes nothing and returns quickly.
     fn intent(&self, args: &Self::Args, cx: &Context) -> Result<Intent, ToolError>;
@@ -46,6 +50,11 @@ pub trait Tool: Send + Sync + 'static {
         async { Ok(String::new()) }
     }
 
+    /// What the user must answer before the call runs. [`Context::answer`] then holds what they said.
+    fn question(&self, _args: &Self::Args) -> Option<Choice> {
+        None
+    }
+
     fn run(
         &self,
         args: Self::Args,
@@ -53,13 +62,41 @@ pub trait Tool: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Output, ToolError>> + Send;
 }
 
-/// A tool as it is declared to the model.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ToolSpec {
-    pub name: String,
-    pub description: String,
-    /// A JSON Schema whose root is an object with `properties`.
-    pub parameters: serde_json::Value,
+/// Sees each call that may change files, whichever tool makes it.
+pub trait Observer: Send + Sync {
+    /// Called once the gate has passed the call. An error stops it.
+    fn before(
+        &self,
+        intent: &Intent,
+        cx: &Context,
+    ) -> BoxFuture<'static, Result<AfterCall, ToolError>>;
+}
+
+/// Awaited when the call ends, well or badly; any text is added to its result. A cancel drops it unpolled.
+pub type AfterCall = BoxFuture<'static, Option<String>>;
+
+/// A question with ready answers. The user may also give one of their own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub question: String,
+    pub options: Vec<String>,
+    pub multi_select: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Todo {
+    #[serde(default)]
+    pub id: String,
+    pub content: String,
+    pub status: TodoStatus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TodoStatus {
+    Pending,
+    InProgress,
+    Completed,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -87,6 +124,22 @@ pub struct Output {
     /// Files whose present content the model now knows; later calls find them in [`Context::seen`].
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub seen: Vec<(PathBuf, Stamp)>,
+    /// The session's new todo list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub todos: Option<Vec<Todo>>,
+    /// What the call spent on a model of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spent: Option<(ModelName, Usage)>,
+    /// Options to give the session. They are committed as an event of their own.
+    #[serde(skip)]
+    pub configure: Option<Configure>,
+}
+
+/// What a call changes of its session's own choices.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Configure {
+    pub model: Option<ModelName>,
+    pub mode: Option<Mode>,
 }
 
 impl Output {
@@ -131,40 +184,62 @@ impl ToolError {
 /// Shows text to attached clients while a call runs.
 pub type Progress = Arc<dyn Fn(&str) + Send + Sync>;
 
+/// Opens a line to a provider's model with the session's keys. What is not named is the session's own.
+pub type Models =
+    Arc<dyn Fn(Option<&str>, Option<&str>) -> Result<Box<dyn Model>, ToolError> + Send + Sync>;
+
 /// The session that a call runs in. Cheap to clone.
 #[derive(Clone)]
 pub struct Context {
+    pub session: SessionId,
+    /// The cursor of the event that began this turn.
+    pub turn: u64,
+    /// The tool that is called.
+    pub tool: Arc<str>,
     pub places: Arc<Places>,
+    pub settings: Arc<Settings>,
     /// The environment for child processes: the session's, less the provider keys.
     pub env: Arc<Env>,
+    /// A planning turn is read-only, whatever the settings say.
     pub mode: Mode,
     pub granted: Arc<Vec<Effect>>,
     /// The version of each file that the model last saw.
     pub seen: Arc<HashMap<PathBuf, Stamp>>,
+    /// What the user said to [`Tool::question`].
+    pub answer: Option<String>,
     pub progress: Progress,
+    pub models: Models,
 }
 
 impl Context {
+    /// A context outside any turn, with default settings and nobody watching.
+    pub fn new(places: Arc<Places>, env: Arc<Env>, mode: Mode) -> Self {
+        Self {
+            session: SessionId::default(),
+            turn: 0,
+            tool: "".into(),
+            places,
+            settings: Arc::default(),
+            env,
+            mode,
+            granted: Arc::default(),
+            seen: Arc::default(),
+            answer: None,
+            progress: Arc::new(|_| {}),
+            models: Arc::new(|_, _| {
+                Err(ToolError::Failed("There is no model outside a turn.".into()))
+            }),
+        }
+    }
+
     /// See [`Places::resolve`].
     pub fn resolve(&self, path: &str) -> Result<PathBuf, ToolError> {
         self.places.resolve(path).map_err(ToolError::at(Path::new(path)))
     }
 
     pub fn gate(&self) -> Gate<'_> {
-        Gate { places: &self.places, mode: self.mode, granted: &self.granted }
-    }
-
-    /// Whether a search of a directory, already allowed, may show what this file in it holds.
-    pub fn may_search(&self, file: &Path) -> bool {
-        let verdict = self.gate().judge(&[Effect::Read(file.into())]);
-        verdict < Verdict::Ask(crate::gate::Class::ReadSecret)
-    }
-
-    /// Makes a file for output that is too long for the model, which may read it without asking.
-    pub fn new_output_file(&self) -> io::Result<(PathBuf, File)> {
-        fs::create_dir_all(&self.places.outputs)?;
-        let path = self.places.outputs.join(format!("{}.txt", random_hex(8)));
-        File::create_new(&path).map(|file| (path, file))
+        let Self { places, mode, granted, settings, tool, .. } = self;
+        Gate { places, mode: *mode, granted, settings, tool }
     }
 }
 

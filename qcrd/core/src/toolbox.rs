@@ -1,22 +1,31 @@
 //! A session's set of tools: their declarations, and the step from a call's JSON to a typed call.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use futures_util::future::BoxFuture;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::arguments;
+use crate::message::ToolCall;
+use crate::model::ToolSpec;
 use crate::text::nearest;
-use crate::tool::{Context, Intent, Output, Tool, ToolError, ToolSpec};
+use crate::tool::{Choice, Context, Intent, Output, Tool, ToolError};
+
+/// The one declared tool through which deferred ones are called, so the tool list never changes.
+pub const CALL_TOOL: &str = "CallTool";
 
 #[derive(Default)]
 pub struct Toolbox {
-    tools: Vec<Entry>,
-    specs: OnceLock<Vec<ToolSpec>>,
+    tools: Vec<Arc<Entry>>,
+    declared: OnceLock<Vec<ToolSpec>>,
 }
+
+/// Makes declarations on demand, so that start-up builds no schema that goes unused.
+pub type Specs = Box<dyn Fn() -> Vec<ToolSpec> + Send + Sync>;
 
 type Parse = dyn Fn(&str, &Value) -> Result<Box<dyn Call>, ToolError> + Send + Sync;
 
@@ -24,7 +33,8 @@ struct Entry {
     name: &'static str,
     aliases: &'static [&'static str],
     description: &'static str,
-    schema: fn() -> Value,
+    deferred: bool,
+    schema: LazyLock<Value>,
     parse: Box<Parse>,
 }
 
@@ -33,6 +43,7 @@ pub trait Call: Send + Sync {
     /// The tool's own name, whichever alias was called.
     fn tool(&self) -> &str;
     fn intent(&self, cx: &Context) -> Result<Intent, ToolError>;
+    fn question(&self) -> Option<Choice>;
     fn preview(&self, cx: Context) -> BoxFuture<'static, Result<String, ToolError>>;
     fn run(self: Box<Self>, cx: Context) -> BoxFuture<'static, Result<Output, ToolError>>;
 }
@@ -43,30 +54,38 @@ impl Toolbox {
         let parse = move |text: &str, schema: &Value| -> Result<Box<dyn Call>, ToolError> {
             Ok(Box::new(Typed { tool: tool.clone(), args: arguments::parse(text, schema)? }))
         };
-        self.tools.push(Entry {
+        self.tools.push(Arc::new(Entry {
             name: T::NAME,
             aliases: T::ALIASES,
             description: T::DESCRIPTION,
-            schema: schema_of::<T::Args>,
+            deferred: T::DEFERRED,
+            schema: LazyLock::new(schema_of::<T::Args>),
             parse: Box::new(parse),
-        });
-        Self { tools: self.tools, specs: OnceLock::new() }
+        }));
+        Self { tools: self.tools, declared: OnceLock::new() }
     }
 
-    /// The declarations, always in the same order.
+    /// The tools that every request declares, always in the same order.
     pub fn specs(&self) -> &[ToolSpec] {
-        let spec = |entry: &Entry| ToolSpec {
-            name: entry.name.into(),
-            description: entry.description.into(),
-            parameters: (entry.schema)(),
-        };
-        self.specs.get_or_init(|| self.tools.iter().map(spec).collect())
+        self.declared.get_or_init(|| {
+            self.tools.iter().filter(|entry| !entry.deferred).map(|entry| entry.spec()).collect()
+        })
     }
 
+    pub fn deferred(&self) -> Specs {
+        let entries: Vec<_> = self.tools.iter().filter(|entry| entry.deferred).cloned().collect();
+        Box::new(move || entries.iter().map(|entry| entry.spec()).collect())
+    }
+
+    pub fn deferred_names(&self) -> Vec<&str> {
+        self.tools.iter().filter(|entry| entry.deferred).map(|entry| entry.name).collect()
+    }
+
+    /// A deferred tool answers to its own name too.
     pub fn parse(&self, name: &str, arguments: &str) -> Result<Box<dyn Call>, ToolError> {
-        let named = |entry: &Entry| entry.name == name || entry.aliases.contains(&name);
-        if let Some(index) = self.tools.iter().position(named) {
-            return (self.tools[index].parse)(arguments, &self.specs()[index].parameters);
+        let named = |entry: &&Arc<Entry>| entry.name == name || entry.aliases.contains(&name);
+        if let Some(entry) = self.tools.iter().find(named) {
+            return (entry.parse)(arguments, &entry.schema);
         }
         let names: Vec<_> = self.tools.iter().map(|entry| entry.name).collect();
         let hint = match nearest(name, names.iter().copied()) {
@@ -75,6 +94,36 @@ impl Toolbox {
         };
         Err(ToolError::Failed(format!("There is no tool named {name:?}. {hint}")))
     }
+}
+
+impl Entry {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec {
+            name: self.name.into(),
+            description: self.description.into(),
+            parameters: self.schema.clone(),
+        }
+    }
+}
+
+/// The call that a well-formed `CallTool` holds, which is what the gate and clients see; any other call as it is.
+pub fn inner_call(call: ToolCall) -> ToolCall {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Wrapped {
+        name: String,
+        #[serde(default)]
+        arguments: Value,
+    }
+    let wrapped = (call.name == CALL_TOOL).then(|| serde_json::from_str(&call.arguments).ok());
+    let Some(Wrapped { name, arguments }) = wrapped.flatten() else { return call };
+    let arguments = match arguments {
+        Value::Null => String::new(),
+        // Models often encode the inner object once more.
+        Value::String(json) => json,
+        object => object.to_string(),
+    };
+    ToolCall { name, arguments, ..call }
 }
 
 struct Typed<T: Tool> {
@@ -89,6 +138,10 @@ impl<T: Tool> Call for Typed<T> {
 
     fn intent(&self, cx: &Context) -> Result<Intent, ToolError> {
         self.tool.intent(&self.args, cx)
+    }
+
+    fn question(&self) -> Option<Choice> {
+        self.tool.question(&self.args)
     }
 
     fn preview(&self, cx: Context) -> BoxFuture<'static, Result<String, ToolError>> {

@@ -43,6 +43,7 @@ pub fn choices(options: Option<v1::SessionOptions>) -> Result<Choices, Status> {
         None | Some(Ok(v1::ApprovalMode::Unspecified)) => None,
         Some(Ok(v1::ApprovalMode::ReadOnly)) => Some(Mode::ReadOnly),
         Some(Ok(v1::ApprovalMode::Suggest)) => Some(Mode::Suggest),
+        Some(Ok(v1::ApprovalMode::Workspace)) => Some(Mode::Workspace),
         Some(Ok(v1::ApprovalMode::Auto)) => Some(Mode::Auto),
         Some(Err(_)) => return Err(unknown("approval mode")),
     };
@@ -74,6 +75,7 @@ pub fn input(request: v1::PromptRequest) -> Result<(Input, Option<Env>), Status>
         v1::InputKind::Plan => InputKind::Plan,
         v1::InputKind::Command => InputKind::Command,
         v1::InputKind::Compact => InputKind::Compact,
+        v1::InputKind::Report => return Err(Status::invalid_argument("only qcrd makes reports")),
     };
     let v1::PromptRequest { input_id, text, data, max_turns, environment, .. } = request;
     if text.len() + data.len() > MAX_PROMPT_BYTES {
@@ -98,6 +100,7 @@ pub fn decision(decision: v1::Decision) -> Result<Decision, Status> {
     match decision {
         v1::Decision::Allow => Ok(Decision::Allow),
         v1::Decision::AllowForSession => Ok(Decision::AllowForSession),
+        v1::Decision::AllowAlways => Ok(Decision::AllowAlways),
         v1::Decision::Deny => Ok(Decision::Deny),
         v1::Decision::DenyUnattended => Ok(Decision::DenyUnattended),
         v1::Decision::Unspecified | v1::Decision::Superseded => {

@@ -7,6 +7,8 @@ use qcr_core::event::{
 use qcr_core::gate::Mode;
 use qcr_core::message::{Reply, Stop, ToolCall, Usage};
 use qcr_core::state::{Queued, Status};
+use qcr_core::tool::{Choice, Todo, TodoStatus};
+use qcr_core::toolbox::inner_call;
 use qcr_proto::v1::{self, event::Kind};
 
 use crate::sessions::View;
@@ -44,6 +46,7 @@ pub fn session(View { id, summary, clients, fault, damaged }: View) -> v1::Sessi
         context_window: summary.situation.window.unwrap_or(0),
         clients,
         fault: fault.unwrap_or_default(),
+        todos: summary.todos.iter().map(todo).collect(),
     }
 }
 
@@ -92,6 +95,7 @@ fn kind(event: Event) -> Option<Kind> {
         Event::Compacted(compaction) => {
             Kind::Compacted(v1::Compacted { summary: compaction.summary })
         }
+        Event::Rewound(rewind) => Kind::Rewound(v1::Rewound { to: rewind.to }),
         Event::TurnEnded(end) => Kind::TurnEnded(turn_ended(end)),
         Event::Created { .. }
         | Event::Briefed(_)
@@ -147,7 +151,16 @@ fn replied(attempt: u64, reply: Reply) -> v1::Replied {
     }
 }
 
-fn call(ToolCall { id, name, arguments }: ToolCall) -> v1::ToolCall {
+fn todo(todo: &Todo) -> v1::Todo {
+    v1::Todo {
+        id: todo.id.clone(),
+        content: todo.content.clone(),
+        status: todo_status(todo.status),
+    }
+}
+
+fn call(call: ToolCall) -> v1::ToolCall {
+    let ToolCall { id, name, arguments } = inner_call(call);
     v1::ToolCall { id: id.to_string(), name, arguments }
 }
 
@@ -170,7 +183,11 @@ fn question(question: Question) -> v1::Question {
             reason: approval.reason,
             diff: approval.diff,
             session_scope: approval.session_scope.unwrap_or_default(),
+            rules: approval.rules,
         }),
+        QuestionKind::Choice { choice: Choice { question, options, multi_select }, .. } => {
+            v1::question::Kind::Choice(v1::Choice { question, options, multi_select })
+        }
         QuestionKind::Plan(text) => v1::question::Kind::Plan(v1::Plan { text }),
         QuestionKind::Pause { reason, needs_environment } => {
             v1::question::Kind::Pause(v1::Pause { reason, needs_environment })
@@ -202,9 +219,10 @@ macro_rules! same_names {
 }
 
 same_names! {
-    mode: Mode => ApprovalMode { ReadOnly, Suggest, Auto }
-    input_kind: InputKind => InputKind { Prompt, Steer, Plan, Command, Compact }
+    mode: Mode => ApprovalMode { ReadOnly, Suggest, Workspace, Auto }
+    input_kind: InputKind => InputKind { Prompt, Steer, Plan, Command, Compact, Report }
     call_status: CallStatus => CallStatus { Ok, Failed, Denied, Interrupted }
-    decision: Decision => Decision { Allow, AllowForSession, Deny, DenyUnattended, Superseded }
+    decision: Decision => Decision { Allow, AllowForSession, AllowAlways, Deny, DenyUnattended, Superseded }
+    todo_status: TodoStatus => TodoStatus { Pending, InProgress, Completed }
     outcome: Outcome => Outcome { Done, Failed, Cancelled, MaxTurns, Limit, Unattended }
 }

@@ -18,7 +18,12 @@ impl From<SessionError> for Status {
             SessionError::Ambiguous { .. } => Code::InvalidArgument,
             SessionError::Busy(_)
             | SessionError::Setup(_)
-            | SessionError::Command(CommandError::NotQueued) => Code::FailedPrecondition,
+            | SessionError::Command(
+                CommandError::NotQueued
+                | CommandError::MidTurn
+                | CommandError::NeedsWords
+                | CommandError::Work(_),
+            ) => Code::FailedPrecondition,
             SessionError::Command(CommandError::QueueFull) => Code::ResourceExhausted,
             SessionError::Command(CommandError::Unreadable(_)) => Code::DataLoss,
             SessionError::Exiting => Code::Unavailable,

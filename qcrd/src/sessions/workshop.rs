@@ -10,7 +10,7 @@ use qcr_core::id::SessionId;
 use qcr_core::message::ModelName;
 use qcr_core::paths::{Places, follow_links, project_root};
 use qcr_core::settings::{self, Settings, SettingsError};
-use qcr_core::tool::Stamp;
+use qcr_core::tool::{Models, Observer, Stamp, ToolError};
 use qcr_core::toolbox::Toolbox;
 use qcr_providers::Providers;
 
@@ -39,16 +39,26 @@ pub struct ModelChoice {
 }
 
 pub struct Workshop {
-    pub providers: Providers,
+    pub providers: Arc<Providers>,
     qcr_home: PathBuf,
     outputs: PathBuf,
     pub tools: Arc<Toolbox>,
+    observers: Arc<[Box<dyn Observer>]>,
 }
 
 impl Workshop {
     pub fn new(qcr_home: &Path, outputs: &Path) -> Self {
-        let (providers, tools) = (Providers::new(qcr_home), Arc::new(qcr_tools::builtin()));
-        Self { providers, qcr_home: qcr_home.into(), outputs: outputs.into(), tools }
+        let (providers, tools) = (
+            Arc::new(Providers::new(qcr_home)),
+            Arc::new(qcr_core::deferred::with_search(qcr_tools::builtin())),
+        );
+        Self {
+            providers,
+            qcr_home: qcr_home.into(),
+            outputs: outputs.into(),
+            tools,
+            observers: Arc::new([]),
+        }
     }
 
     pub fn outputs(&self, id: &SessionId) -> PathBuf {
@@ -146,7 +156,10 @@ impl Workshop {
         let mut withheld = qcr_providers::key_variables(&settings);
         withheld.retain(|key| !settings.env.pass_keys.contains(key));
         let env = Arc::new(env.filtered(|name| !withheld.iter().any(|key| key == name)));
+        let settings = Arc::new(settings);
         Ok(Kit {
+            models: self.models(name, settings.clone(), provider_env),
+            observers: self.observers.clone(),
             places: Arc::new(places),
             settings,
             warnings,
@@ -154,6 +167,19 @@ impl Workshop {
             model,
             fallback,
             tools: self.tools.clone(),
+        })
+    }
+
+    fn models(&self, own: ModelName, settings: Arc<Settings>, env: Env) -> Models {
+        let providers = self.providers.clone();
+        Arc::new(move |provider, model| {
+            let mut chosen = Settings::clone(&settings);
+            chosen.choose_model(Some(&own.provider), Some(&own.model));
+            chosen.choose_model(provider, model);
+            let opened = providers
+                .choose(&chosen, &env)
+                .and_then(|name| providers.model(&name, &settings, &env));
+            opened.map_err(|error| ToolError::Failed(error.to_string()))
         })
     }
 

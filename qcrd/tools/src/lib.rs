@@ -4,36 +4,21 @@
 mod support;
 mod tools;
 
-use std::path::PathBuf;
-
-use qcr_core::tool::{Context, Output, ToolError};
 use qcr_core::toolbox::Toolbox;
 
-use crate::support::cancel::cancellable;
-use crate::tools::{
-    edit_file, glob, grep, list_directory, memory, read_file, shell, thinking, write_file,
-};
-
+/// The tools that keep no state of their own between calls.
 pub fn builtin() -> Toolbox {
     Toolbox::default()
-        .with(read_file::ReadFile)
-        .with(write_file::WriteFile)
-        .with(edit_file::EditFile)
-        .with(shell::Shell)
-        .with(grep::Grep)
-        .with(glob::Glob)
-        .with(list_directory::ListDirectory)
-        .with(memory::Memory)
-        .with(thinking::Thinking)
-}
-
-/// What ReadFile or ListDirectory gives for a path that a prompt mentions.
-///
-/// `path` comes from [`Context::resolve`]. It does not pass the gate here.
-pub async fn attach(path: PathBuf, cx: Context) -> Result<Output, ToolError> {
-    cancellable(move |cancel| match path.is_dir() {
-        true => list_directory::list(&path),
-        false => read_file::read(&path, read_file::ALL_LINES, &cx, cancel),
-    })
-    .await
+        .with(tools::read_file::ReadFile)
+        .with(tools::write_file::WriteFile)
+        .with(tools::edit_file::EditFile)
+        .with(tools::shell::Shell)
+        .with(tools::grep::Grep)
+        .with(tools::glob::Glob)
+        .with(tools::list_directory::ListDirectory)
+        .with(tools::memory::Memory)
+        .with(tools::thinking::Thinking)
+        .with(tools::todo_write::TodoWrite)
+        .with(tools::ask_user_question::AskUserQuestion)
+        .with(tools::oracle::Oracle)
 }

@@ -1,17 +1,23 @@
 //! What others can ask of a session's task, and how it responds.
 
+use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use super::host::{EnvChange, SaveError};
-use super::{Agent, Interrupt};
+use super::{Agent, Flow, Interrupt};
 use crate::env::Env;
 use crate::event::{Answer, Decision, Event, Input, InputKind, Options, Outcome, QuestionKind};
+use crate::gate::Verdict;
 use crate::id::InputId;
+use crate::state::State;
 
 /// Far more than anyone queues, and few enough to list in every state update.
 const MAX_QUEUED: usize = 1_000;
 
 pub type Responder<T> = oneshot::Sender<Result<T, CommandError>>;
+
+/// Its error is one line with the cause and the next step.
+pub type Work = Box<dyn FnOnce(&State) -> BoxFuture<'static, Result<Vec<Event>, String>> + Send>;
 
 pub enum Command {
     /// Responds with the cursor before the input.
@@ -40,6 +46,15 @@ pub enum Command {
         env: Option<Env>,
         respond: Responder<()>,
     },
+    /// The rules have changed, so the call that waits for approval may no longer need it.
+    Reconsider {
+        respond: Responder<()>,
+    },
+    /// Does work that must not overlap a turn, such as a rewind, and commits the events that it returns.
+    BetweenTurns {
+        work: Work,
+        respond: Responder<()>,
+    },
     /// Leave the turn as it is, for the next daemon.
     Shutdown,
 }
@@ -56,6 +71,12 @@ pub enum CommandError {
     NotOpen,
     #[error("{MAX_QUEUED} inputs are already waiting in this session; let it catch up")]
     QueueFull,
+    #[error("the session is in the middle of a turn; wait for it or cancel it first")]
+    MidTurn,
+    #[error("this question needs an answer in words; use `qcr answer`")]
+    NeedsWords,
+    #[error("{0}")]
+    Work(String),
 }
 
 impl Command {
@@ -65,9 +86,10 @@ impl Command {
             Self::Submit { respond, .. } => send(respond, Err(error)),
             Self::Withdraw { respond, .. } => send(respond, Err(error)),
             Self::Cancel { respond, .. } => send(respond, Err(error)),
-            Self::Configure { respond, .. } | Self::Answer { respond, .. } => {
-                send(respond, Err(error))
-            }
+            Self::Configure { respond, .. }
+            | Self::Answer { respond, .. }
+            | Self::Reconsider { respond }
+            | Self::BetweenTurns { respond, .. } => send(respond, Err(error)),
             Self::Shutdown => {}
         }
     }
@@ -96,7 +118,33 @@ impl Agent {
                 }
                 send(respond, self.cancel_unstarted(only));
             }
+            Command::Reconsider { respond } => send(respond, self.reconsider()),
+            Command::BetweenTurns { respond, .. } => send(respond, Err(CommandError::MidTurn)),
             Command::Shutdown => return Err(Interrupt::Shutdown),
+        }
+        Ok(())
+    }
+
+    /// Other commands wait meanwhile.
+    pub(super) async fn between_turns(&mut self, work: Work, respond: Responder<()>) -> Flow {
+        match work(&self.state).await {
+            Ok(events) => {
+                self.commit(self.superseding().into_iter().chain(events).collect()).await?;
+                send(respond, Ok(()));
+            }
+            Err(message) => send(respond, Err(CommandError::Work(message))),
+        }
+        Ok(())
+    }
+
+    fn reconsider(&mut self) -> Result<(), CommandError> {
+        self.kit = None;
+        let Some(QuestionKind::Approval(approval)) = self.question() else { return Ok(()) };
+        // With a broken set-up the question stays, and answering it brings that to light.
+        let Ok(kit) = self.host.equip(&self.state.options) else { return Ok(()) };
+        let cx = self.context(&kit, &approval.call.name, &approval.call.id);
+        if !matches!(cx.gate().judge(&approval.intent.effects), Verdict::Ask(_)) {
+            self.try_commit(Vec::from_iter(self.superseding()))?;
         }
         Ok(())
     }
@@ -114,7 +162,8 @@ impl Agent {
         let cursor = self.state.summary.cursor;
         // Someone who sends new work has moved on from a plan or a paused turn.
         let mut events = match self.question() {
-            Some(QuestionKind::Approval(_)) | None => Vec::new(),
+            Some(QuestionKind::Approval(_) | QuestionKind::Choice { .. }) | None => Vec::new(),
+            Some(_) if input.kind == InputKind::Report => Vec::new(),
             Some(_) => self.ending(Outcome::Cancelled, "replaced by a new prompt".into()),
         };
         events.push(Event::InputQueued(input));
@@ -171,7 +220,10 @@ impl Agent {
             question.filter(|q| q.id == answer.question_id).ok_or(CommandError::NotOpen)?;
         let yes = answer.decision.allows();
         let consequences = match &question.kind {
-            QuestionKind::Approval(_) => Vec::new(),
+            QuestionKind::Choice { .. } if yes && answer.reason.trim().is_empty() => {
+                return Err(CommandError::NeedsWords);
+            }
+            QuestionKind::Approval(_) | QuestionKind::Choice { .. } => Vec::new(),
             QuestionKind::Plan(_) if yes => {
                 let go = Input::new(InputKind::Prompt, "The plan is approved. Carry it out.");
                 vec![Event::InputQueued(go)]

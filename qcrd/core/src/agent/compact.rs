@@ -89,7 +89,7 @@ impl Agent {
             return Ok(Err(CompactError::Nothing));
         }
         let kept = messages.len() - older.len();
-        let request_is_kept = self.state.history.latest_request_at >= older.len();
+        let request_is_kept = self.state.history.latest_request.0 >= older.len();
         let (whole, clipped) = (transcript(older, usize::MAX), transcript(older, CLIPPED_CHARS));
 
         let window_bytes =
@@ -109,8 +109,12 @@ impl Agent {
              beside any older parts; use Grep there for details.</qcr>\n\n{summary}"
         );
         if !request_is_kept {
-            let request = without_middle(&self.state.history.latest_request, window_bytes / 5);
+            let request = without_middle(&self.state.history.latest_request.1, window_bytes / 5);
             message += &format!("\n\nThe user's latest request:\n{request}");
+        }
+        let todos = &self.state.summary.todos;
+        if !todos.is_empty() {
+            message += &format!("\n\nThe todo list: {}", serde_json::json!(todos));
         }
         self.commit(vec![Event::Compacted(Compaction { summary, message, kept, by, usage })])
             .await?;

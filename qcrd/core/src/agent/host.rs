@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+
 use crate::env::Env;
 use crate::event::{Entry, Options, Situation};
 use crate::message::ModelName;
@@ -9,6 +11,7 @@ use crate::model::Model;
 use crate::paths::Places;
 use crate::settings::Settings;
 use crate::state::Summary;
+use crate::tool::{Models, Observer};
 use crate::toolbox::Toolbox;
 
 pub trait Host: Send + Sync {
@@ -30,13 +33,18 @@ pub trait Host: Send + Sync {
     fn equip(&self, options: &Options) -> Result<Kit, SetupError>;
 
     fn observe(&self, kit: &Kit) -> Situation;
+
+    /// Memories that bear on `query`, for the system prompt. It must not fail or take long.
+    fn recall(&self, _kit: &Kit, _query: &str) -> BoxFuture<'static, Option<String>> {
+        Box::pin(async { None })
+    }
 }
 
 /// What a turn works with.
 pub struct Kit {
     pub places: Arc<Places>,
     /// With the session's own options laid over them.
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
     /// Problems in the settings that do not stop a turn.
     pub warnings: Vec<String>,
     /// The environment for child processes.
@@ -44,7 +52,9 @@ pub struct Kit {
     pub model: Box<dyn Model>,
     /// The model to go on with when retries run out.
     pub fallback: Option<ModelName>,
+    pub models: Models,
     pub tools: Arc<Toolbox>,
+    pub observers: Arc<[Box<dyn Observer>]>,
 }
 
 pub enum EnvChange {

@@ -17,7 +17,7 @@ impl Agent {
     /// Delivers the steering text that has come since the last tool boundary.
     pub(super) async fn steer(&mut self) -> Flow {
         self.kit()?;
-        let inputs = self.state.queued(|queued| queued.kind == InputKind::Steer).cloned().collect();
+        let inputs = self.state.queued(|queued| queued.kind.joins_turn()).cloned().collect();
         let events = self.deliveries(inputs).await;
         self.commit(events).await
     }
@@ -27,8 +27,12 @@ impl Agent {
         let mut events = Vec::new();
         for input in inputs {
             let (mut attachments, mut notices) = (Vec::new(), Vec::new());
-            if let Some(kit) = self.kit.as_ref().filter(|_| input.kind.is_message()) {
-                let (tools, cx) = (kit.tools.clone(), self.context(kit, &CallId::default()));
+            if let Some(kit) = self
+                .kit
+                .as_ref()
+                .filter(|_| input.kind.is_message() && input.kind != InputKind::Report)
+            {
+                let (tools, cx) = (kit.tools.clone(), self.context(kit, "", &CallId::default()));
                 for (count, path) in mentioned_files(&input.text, &cx).into_iter().enumerate() {
                     match attach(&path, count, &tools, &cx).await {
                         Ok(attachment) => attachments.push(attachment),
@@ -56,7 +60,7 @@ async fn attach(
     }
     let real = cx.resolve(path)?;
     // Prompts are often pasted from elsewhere, so naming a secret file is not yet a yes.
-    if !cx.may_search(&real) {
+    if !cx.gate().may_search(&real) {
         return Err(ToolError::Failed("it may hold secrets; the model can ask to read it".into()));
     }
     let tool = if real.is_dir() { "ListDirectory" } else { "ReadFile" };

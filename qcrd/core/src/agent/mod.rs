@@ -3,6 +3,7 @@
 //! It asks the state what comes next, does that, and commits what happened. While it waits for a
 //! model or a tool it keeps handling [`Command`]s.
 
+mod admit;
 mod calls;
 mod command;
 mod compact;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 
-pub use self::command::{Command, CommandError, Responder};
+pub use self::command::{Command, CommandError, Responder, Work};
 pub use self::host::{EnvChange, Host, Kit, SaveError, SetupError};
 pub use self::recover::CutOff;
 use crate::event::{Entry, Event, InputKind, Outcome, now};
@@ -88,6 +89,11 @@ impl Agent {
     pub async fn work(&mut self) -> Rest {
         loop {
             let step = match (self.commands.try_recv(), self.next()) {
+                (Ok(Command::BetweenTurns { work, respond }), None)
+                    if self.state.turn.is_none() =>
+                {
+                    self.between_turns(work, respond).await
+                }
                 (Ok(command), _) => self.handle(command),
                 (Err(_), Some(next)) => self.step(next).await,
                 (Err(_), None) => {
@@ -110,7 +116,7 @@ impl Agent {
             return state.queued(|queued| !queued.held).next().map(|_| Next::Begin);
         };
         let out_of_steps = turn.max_turns.filter(|max| turn.steps >= *max);
-        let steered = state.queued(|queued| queued.kind == InputKind::Steer).next().is_some();
+        let steered = state.queued(|queued| queued.kind.joins_turn()).next().is_some();
         Some(if !turn.calls.is_empty() {
             Next::RunCalls
         } else if steered && turn.kind.is_message() && out_of_steps.is_none() {

@@ -1,5 +1,7 @@
 //! How a turn begins and ends.
 
+use futures_util::future::OptionFuture;
+
 use super::host::SetupError;
 use super::{Agent, Flow};
 use crate::event::{
@@ -37,10 +39,20 @@ impl Agent {
         if !self.state.needs_briefing {
             return Ok(());
         }
-        let flag = self.state.options.system_prompt.clone();
-        let kit = self.kit()?;
-        let custom = [kit.settings.custom_instructions.as_deref(), flag.as_deref()];
-        let briefing = prompt::assemble(&kit.places, custom);
+        self.kit()?;
+        let recall = self
+            .kit
+            .as_ref()
+            .map(|kit| self.host.recall(kit, &self.state.history.latest_request.1));
+        let recalled = self.attend(OptionFuture::from(recall)).await?.flatten();
+        let (kit, state) = self.kit_and_state()?;
+        let briefing = prompt::assemble(&prompt::Sources {
+            places: &kit.places,
+            settings: &kit.settings,
+            deferred_tools: &kit.tools.deferred_names(),
+            recalled: recalled.as_deref(),
+            system_prompt: state.options.system_prompt.as_deref(),
+        });
         let notices = self.new_notices(&briefing.warnings);
         self.commit(notices.into_iter().chain([Event::Briefed(briefing.prompt)]).collect()).await
     }

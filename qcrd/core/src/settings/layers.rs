@@ -118,7 +118,8 @@ fn overlay_env(settings: &mut Settings, env: &Env) -> Result<(), SettingsError> 
         variable(env, "QCR_TEMPERATURE", "a number from 0 to 2", |t| (0.0..=2.0).contains(t))?;
     model.temperature = temperature.or(model.temperature);
     settings.max_turns = variable(env, "QCR_MAX_TURNS", COUNT, |_| true)?.or(settings.max_turns);
-    let mode = variable(env, "QCR_APPROVAL_MODE", "read-only, suggest or auto", |_| true)?;
+    let mode =
+        variable(env, "QCR_APPROVAL_MODE", "read-only, suggest, workspace or auto", |_| true)?;
     settings.approval_mode = mode.unwrap_or(settings.approval_mode);
     Ok(())
 }

@@ -43,6 +43,11 @@ pub struct Settings {
     pub env: EnvSettings,
     /// The daemon's own behaviour. Read when it starts.
     pub daemon: DaemonSettings,
+    /// The model that the Oracle tool asks.
+    pub oracle: OracleSettings,
+    /// Whether the user trusts the project's own configuration. No file can set it.
+    #[serde(skip)]
+    pub project_trusted: bool,
 }
 
 impl Settings {
@@ -72,6 +77,17 @@ pub struct EnvSettings {
     pub persist: Vec<String>,
     /// Provider key variables that commands may see. By default they see none.
     pub pass_keys: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct OracleSettings {
+    /// When false, the session's own model answers, whatever else is set here.
+    pub enabled: Option<bool>,
+    /// When unset, the session's provider.
+    pub provider: Option<String>,
+    /// When unset, the session's model, or the default of another provider.
+    pub model: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -22,10 +22,8 @@ pub struct History {
     pub messages: Vec<Message>,
     /// Changes whenever the next request will not extend the last one.
     pub lineage: u64,
-    /// The user's latest message, which outlives a compaction.
-    pub latest_request: String,
-    /// The index of the message that holds it.
-    pub latest_request_at: usize,
+    /// The user's latest words, which outlive a compaction, and the index of their message.
+    pub latest_request: (usize, String),
     /// What the model was last told of the changing facts.
     told: String,
     /// The provider's own count of tokens, and how many messages it covers.
@@ -54,9 +52,14 @@ impl History {
         if input.kind == InputKind::Plan {
             content.text += &format!("{}\n", note(PLAN_NOTE));
         }
-        self.latest_request = input.whole();
-        self.latest_request_at = self.messages.len();
-        content.text += &self.latest_request;
+        if input.kind == InputKind::Report {
+            content.text += &note(&input.text);
+            // It comes from a command, so it stays outside qcr's own words.
+            content.text += &format!("\n{}", input.data);
+        } else {
+            self.latest_request = (self.messages.len(), input.whole());
+            content.text += &self.latest_request.1;
+        }
         for Attachment { path, output } in attachments {
             content.text += &format!("\n\n<file path={path:?}>\n{}\n</file>", output.content.text);
             content.images.extend(output.content.images);
@@ -98,8 +101,24 @@ impl History {
     pub(super) fn compact(&mut self, compaction: Compaction) {
         let older = self.messages.len().saturating_sub(compaction.kept);
         self.messages.splice(..older, [Message::User(compaction.message.into())]);
-        self.latest_request_at = self.latest_request_at.checked_sub(older).map_or(0, |at| at + 1);
-        // Signed reasoning is bound to the messages that came before it, which are now gone.
+        self.latest_request.0 = self.latest_request.0.checked_sub(older).map_or(0, |at| at + 1);
+        self.restart();
+    }
+
+    pub(super) fn rewind(
+        &mut self,
+        kept: usize,
+        restored: Vec<Message>,
+        latest_request: (usize, String),
+    ) {
+        self.messages.truncate(kept);
+        self.messages.extend(restored);
+        self.latest_request = latest_request;
+        self.restart();
+    }
+
+    fn restart(&mut self) {
+        // Signed reasoning is bound to the messages that came before it, which may have changed.
         for message in &mut self.messages {
             if let Message::Assistant(reply) = message {
                 reply.parts.retain(|part| !matches!(part.kind, PartKind::Reasoning(_)));

@@ -18,7 +18,7 @@ pub use self::summary::{Queued, Status, Summary};
 pub use self::turn::{OpenCall, Turn};
 use crate::event::{
     Answer, Attachment, CallResult, CallStatus, Decision, Entry, Event, Input, InputKind, Options,
-    QuestionKind,
+    QuestionKind, Rewind,
 };
 use crate::gate::Effect;
 use crate::id::{CallId, InputId};
@@ -52,6 +52,20 @@ impl State {
         picked.filter_map(|queued| self.undelivered.get(&queued.id))
     }
 
+    /// The event that takes the model's view back to that of `earlier`, a state between two turns.
+    pub fn rewind_to(&self, earlier: &Self) -> Rewind {
+        let (now, then) = (&self.history.messages, &earlier.history.messages);
+        let kept = now.iter().zip(then).take_while(|(now, then)| now == then).count();
+        Rewind {
+            to: earlier.summary.cursor,
+            kept,
+            restored: then[kept..].to_vec(),
+            latest_request: earlier.history.latest_request.clone(),
+            todos: earlier.summary.todos.to_vec(),
+            seen: HashMap::clone(&earlier.seen),
+        }
+    }
+
     pub fn apply(&mut self, entry: Entry) {
         // The summary forgets the question, which an answer needs.
         let question = self.summary.question.clone();
@@ -69,7 +83,7 @@ impl State {
             }
             Event::InputWithdrawn(id) => drop(self.undelivered.remove(&id)),
             Event::TurnStarted { input_id, kind, max_turns } => {
-                self.turn = Some(Turn::new(input_id, kind, max_turns, entry.at));
+                self.turn = Some(Turn::new(input_id, kind, max_turns, entry.cursor, entry.at));
             }
             Event::InputDelivered { input, attachments } => {
                 self.deliver(input, attachments, entry.cursor);
@@ -97,6 +111,10 @@ impl State {
                 self.history.compact(compaction);
                 // The cache is lost anyway, so this is the moment to pick up new instructions.
                 self.needs_briefing = true;
+            }
+            Event::Rewound(Rewind { kept, restored, latest_request, seen, .. }) => {
+                self.history.rewind(kept, restored, latest_request);
+                self.seen = Arc::new(seen);
             }
             Event::TurnEnded(_) => self.turn = None,
             Event::Observed(_) | Event::Retracted { .. } | Event::Asked(_) => {}
@@ -156,20 +174,27 @@ impl State {
     }
 
     fn answer(&mut self, question: Option<&QuestionKind>, answer: Answer) {
-        match (question, &mut self.turn) {
-            (_, _) if answer.decision == Decision::Superseded => {}
-            (Some(QuestionKind::Approval(approval)), Some(turn)) => {
-                if answer.decision == Decision::AllowForSession && approval.session_scope.is_some()
-                {
-                    Arc::make_mut(&mut self.granted).extend_from_slice(&approval.intent.effects);
+        if let Some(turn) = self.turn.as_mut().filter(|_| answer.decision != Decision::Superseded) {
+            turn.unattended |= answer.decision == Decision::DenyUnattended;
+            let (open, approval) = match question {
+                Some(QuestionKind::Approval(approval)) => {
+                    (turn.call_mut(&approval.call.id), Some(approval))
                 }
-                turn.unattended |= answer.decision == Decision::DenyUnattended;
-                if let Some(open) = turn.call_mut(&approval.call.id) {
-                    open.answer = Some((approval.clone(), answer.clone()));
+                Some(QuestionKind::Choice { call_id, .. }) => (turn.call_mut(call_id), None),
+                Some(QuestionKind::Pause { .. } | QuestionKind::Plan(_)) | None => {
+                    turn.cut_offs = 0;
+                    (None, None)
                 }
+            };
+            if let Some(open) = open {
+                (open.approval, open.answer) = (approval.cloned(), Some(answer.clone()));
             }
-            (Some(QuestionKind::Pause { .. }), Some(turn)) => turn.cut_offs = 0,
-            _ => {}
+            let for_session = answer.decision == Decision::AllowForSession;
+            if let Some(approval) =
+                approval.filter(|asked| for_session && asked.session_scope.is_some())
+            {
+                Arc::make_mut(&mut self.granted).extend_from_slice(&approval.intent.effects);
+            }
         }
         self.last_answer = Some(answer);
     }
@@ -181,6 +206,9 @@ impl State {
         };
         if !result.output.seen.is_empty() {
             Arc::make_mut(&mut self.seen).extend(result.output.seen.iter().cloned());
+        }
+        if let Some((_, usage)) = result.output.spent {
+            turn.usage += usage;
         }
         if result.status == CallStatus::Denied {
             turn.denied.push(open.call.clone());

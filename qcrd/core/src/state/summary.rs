@@ -9,6 +9,7 @@ use crate::event::{Entry, Event, InputKind, Outcome, Question, Situation};
 use crate::id::InputId;
 use crate::message::{ModelName, Usage};
 use crate::text::one_line;
+use crate::tool::Todo;
 
 const TITLE_CHARS: usize = 80;
 const PREVIEW_CHARS: usize = 240;
@@ -34,6 +35,7 @@ pub struct Summary {
     pub preview: String,
     pub usage: Usage,
     pub context_tokens: u64,
+    pub todos: Arc<Vec<Todo>>,
 }
 
 /// An input that has not been delivered.
@@ -116,14 +118,24 @@ impl Summary {
                 self.usage += compaction.usage;
                 self.context_tokens = compaction.usage.output;
             }
+            Event::CallFinished(result) => {
+                if let Some(todos) = &result.output.todos {
+                    self.todos = Arc::new(todos.clone());
+                }
+                if let Some((_, usage)) = result.output.spent {
+                    self.usage += usage;
+                }
+            }
+            Event::Rewound(rewind) => {
+                (self.todos, self.context_tokens) = (Arc::new(rewind.todos.clone()), 0);
+            }
             Event::Asked(question) => self.question = Some(Arc::new(question.clone())),
             Event::Answered(_) => self.question = None,
             Event::TurnEnded(end) => {
                 self.turn = None;
                 self.last = Some((end.outcome, end.reason.clone()));
                 for queued in &mut self.queued {
-                    queued.held |=
-                        queued.kind == InputKind::Steer && end.outcome == Outcome::Cancelled;
+                    queued.held |= queued.kind.joins_turn() && end.outcome == Outcome::Cancelled;
                 }
             }
             Event::Briefed(_)
@@ -132,7 +144,6 @@ impl Summary {
             | Event::Retracted { .. }
             | Event::WarnedOfLoop
             | Event::CallStarted { .. }
-            | Event::CallFinished(_)
             | Event::Recovered => {}
         }
     }

@@ -11,6 +11,8 @@ pub struct Turn {
     pub kind: InputKind,
     /// The text of the input that began it.
     pub text: String,
+    /// The cursor of the event that began it.
+    pub cursor: u64,
     pub started_at: i64,
     pub max_turns: Option<u32>,
     /// Whole replies so far.
@@ -34,8 +36,10 @@ pub struct Turn {
 #[derive(Clone, Debug)]
 pub struct OpenCall {
     pub call: ToolCall,
-    /// What a person was asked about it, and said.
-    pub answer: Option<(Approval, Answer)>,
+    /// What a person was shown when asked to approve it.
+    pub approval: Option<Approval>,
+    /// What a person said to that, or to the call's own question.
+    pub answer: Option<Answer>,
     /// The tool's name and the call's subject, once it has started.
     pub started: Option<(String, String)>,
     pub result: Option<CallResult>,
@@ -43,16 +47,23 @@ pub struct OpenCall {
 
 impl From<ToolCall> for OpenCall {
     fn from(call: ToolCall) -> Self {
-        Self { call, answer: None, started: None, result: None }
+        Self { call, approval: None, answer: None, started: None, result: None }
     }
 }
 
 impl Turn {
-    pub(super) fn new(input_id: InputId, kind: InputKind, max_turns: Option<u32>, at: i64) -> Self {
+    pub(super) fn new(
+        input_id: InputId,
+        kind: InputKind,
+        max_turns: Option<u32>,
+        cursor: u64,
+        at: i64,
+    ) -> Self {
         Self {
             input_id,
             kind,
             text: String::new(),
+            cursor,
             started_at: at,
             max_turns,
             steps: 0,

@@ -5,9 +5,9 @@ use proptest::test_runner::RngSeed;
 use qcr_core::message::{
     Content, Image, Message, ModelName, Part, PartKind, Reply, ToolCall, ToolResult,
 };
+use qcr_core::model::ToolSpec;
 use qcr_core::model::{Request, SystemPrompt};
 use qcr_core::settings::{ModelFacts, WireFormat};
-use qcr_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
 use super::{Encoder, Options, field, tag};

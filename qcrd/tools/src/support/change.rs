@@ -140,7 +140,7 @@ fn attempt(change: &impl Change, path: &Path, cx: &Context) -> Result<Option<Out
     match saved {
         Ok(()) => {
             let seen = plan.seen.map(|stamp| (path.to_owned(), stamp)).into_iter().collect();
-            Ok(Some(Output { content: plan.summary.into(), diff, seen }))
+            Ok(Some(Output { content: plan.summary.into(), diff, seen, ..Output::default() }))
         }
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(None),
         Err(error) => Err(ToolError::at(path)(error)),

@@ -140,7 +140,7 @@ impl<'a> Search<'a> {
                 if !is_file || self.filter.is_some() && !self.wants(path, walk.relative(entry)) {
                     return Ok(());
                 }
-                if !self.cx.may_search(path) {
+                if !self.cx.gate().may_search(path) {
                     locked(secrets).push(self.cx.places.show(path));
                     return Ok(());
                 }

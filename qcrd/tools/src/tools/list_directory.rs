@@ -34,7 +34,7 @@ impl Tool for ListDirectory {
     }
 }
 
-pub fn list(path: &Path) -> Result<Output, ToolError> {
+fn list(path: &Path) -> Result<Output, ToolError> {
     let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let mut entries = entries.map_err(file::failure(path))?;
     if entries.is_empty() {

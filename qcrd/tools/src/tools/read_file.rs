@@ -17,7 +17,6 @@ use crate::support::file::{self, MAX_FILE_BYTES, SNIFF_BYTES};
 use crate::support::lines::without_ending;
 use crate::support::report::{self, MAX_BODY_BYTES, count};
 
-pub const ALL_LINES: RangeInclusive<usize> = 1..=usize::MAX;
 const MAX_LINES: usize = 2_000;
 /// For a line among others. One that is asked for alone may fill the answer.
 const MAX_LINE_CHARS: usize = 2_000;
@@ -72,7 +71,7 @@ impl Tool for ReadFile {
     }
 }
 
-pub fn read(
+fn read(
     path: &Path,
     lines: RangeInclusive<usize>,
     cx: &Context,

@@ -52,7 +52,11 @@ impl Tool for Shell {
             return Err(ToolError::Arguments("`command` is empty".into()));
         }
         args.timeout()?;
-        let effect = Effect::Command { line: args.command.clone(), cwd: args.directory(cx)? };
+        let effect = Effect::Command {
+            line: args.command.clone(),
+            cwd: args.directory(cx)?,
+            sandboxed: false,
+        };
         Ok(Intent { subject: args.command.clone(), effects: vec![effect] })
     }
 
@@ -60,7 +64,7 @@ impl Tool for Shell {
         let (cwd, timeout) = (args.directory(&cx)?, args.timeout()?);
         let script =
             Script { line: &args.command, cwd: &cwd, env: cx.env.iter().collect(), timeout };
-        let capture = Capture::new(|| cx.new_output_file(), |text| (cx.progress)(text));
+        let capture = Capture::new(|| cx.places.new_output_file(), |text| (cx.progress)(text));
         let finished = script.run(capture).await;
         let finished = finished.map_err(|error| ToolError::Failed(format!("Shell: {error}")))?;
 

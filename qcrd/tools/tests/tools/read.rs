@@ -2,7 +2,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use qcr_core::tool::MAX_RESULT_CHARS;
 use serde_json::json;
 
-use crate::session::{RUNTIME, Session};
+use crate::session::Session;
 
 fn read(bytes: impl AsRef<[u8]>) -> String {
     Session::with("f", bytes).text("ReadFile", json!({"path": "f"}))
@@ -81,13 +81,9 @@ fn images_are_passed_on_only_within_the_providers_limits() {
 }
 
 #[test]
-fn a_mention_attaches_what_the_tools_would_show() {
+fn a_listing_shows_links_and_hidden_entries() {
     let mut session = Session::with("d/f", "a\n");
     std::os::unix::fs::symlink("f", session.path("d/link")).unwrap();
-    for (tool, path) in [("ReadFile", "d/f"), ("ListDirectory", "d")] {
-        let attached = RUNTIME.block_on(qcr_tools::attach(session.path(path), session.cx.clone()));
-        assert_eq!(attached.unwrap(), session.call(tool, json!({"path": path})).unwrap());
-    }
     assert_eq!(session.text("Ls", json!({"path": "d"})), "f 2 f\nl - link -> f\n");
     assert_eq!(session.text("Ls", json!({})), "d - .git/\nd - d/\n");
 }

@@ -34,14 +34,8 @@ impl Session {
             outputs: home.join(".qcr/outputs"),
             home: Some(home),
         };
-        let cx = Context {
-            places: Arc::new(places),
-            env: Arc::new([("PATH", "/usr/bin:/bin")].into_iter().collect()),
-            mode: Mode::Suggest,
-            granted: Arc::default(),
-            seen: Arc::default(),
-            progress: Arc::new(|_| {}),
-        };
+        let env = Arc::new([("PATH", "/usr/bin:/bin")].into_iter().collect());
+        let cx = Context::new(Arc::new(places), env, Mode::Suggest);
         Self { cx, _root: Arc::new(root) }
     }
 
