@@ -11,6 +11,9 @@ mod capture;
 mod group;
 mod live;
 mod mark;
+mod path;
+mod piped;
+mod process;
 #[cfg_attr(target_os = "linux", path = "processes/linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "processes/other.rs")]
 mod processes;
@@ -18,4 +21,7 @@ mod script;
 
 pub use capture::{Capture, Captured, Gap, MAX_SPILL_BYTES};
 pub use mark::{daemon_mark, end_orphans, is_descendant};
-pub use script::{Ending, Error, Finished, Script};
+pub use path::find_programs;
+pub use piped::Piped;
+pub use process::{Ending, Process};
+pub use script::{Error, Finished, Script};

@@ -1,9 +1,8 @@
 //! Runs one shell command to its end.
 
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::fs::{Access, access};
@@ -11,12 +10,14 @@ use rustix::io::Errno;
 use rustix::process::Signal;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::time::timeout;
 
 use crate::capture::{Capture, Captured};
 use crate::group::Group;
 use crate::mark::CommandMark;
+use crate::path::find_programs;
+use crate::process::{Ending, Process};
 
 /// Between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -55,7 +56,6 @@ pub struct Script<'a> {
     pub cwd: &'a Path,
     /// The whole environment: nothing is inherited.
     pub env: Vec<(&'a str, &'a str)>,
-    pub timeout: Duration,
 }
 
 #[derive(Debug)]
@@ -65,13 +65,6 @@ pub struct Finished {
     pub output: Captured,
     /// Something that the command started still holds its output open.
     pub left_running: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Exited(i32),
-    Signalled(i32),
-    TimedOut,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -89,31 +82,31 @@ pub enum Error {
 impl Script<'_> {
     /// Returns when the shell ends. What it left in the background runs on until qcrd ends.
     /// Dropping the future kills the whole process group, and what has left it.
-    pub async fn run(self, capture: Capture<'_>) -> Result<Finished, Error> {
-        let mark = CommandMark::new();
-        let (mut shell, pipe) = self.spawn(&mark).map_err(|error| self.explain(error))?;
-        let mut group = Group::adopt(shell.id())?;
+    pub async fn run(self, limit: Duration, capture: Capture<'_>) -> Result<Finished, Error> {
+        let (reader, writer) = io::pipe().map_err(Error::Start)?;
+        let pipe = Receiver::from_owned_fd(reader.into()).map_err(Error::Start)?;
+        let stdout = writer.try_clone().map_err(Error::Start)?;
+        let mut process = self.spawn([Stdio::null(), stdout.into(), writer.into()])?;
         let mut output =
             Output { pipe, open: true, chunk: Vec::with_capacity(CHUNK_BYTES), capture };
 
-        let ending = match timeout(self.timeout, output.read_until_exit(&mut shell)).await {
-            Ok(status) => {
-                let status = status?;
-                group.linger();
-                mark.spare();
-                let signalled = || Ending::Signalled(status.signal().unwrap_or_default());
-                status.code().map_or_else(signalled, Ending::Exited)
+        let ending = match timeout(limit, output.read_until_exit(&mut process)).await {
+            Ok(ending) => {
+                let ending = ending?;
+                process.group.linger();
+                process.mark.spare();
+                ending
             }
             Err(_) => {
-                group.signal(Signal::TERM);
+                process.group.signal(Signal::TERM);
                 // A stopped process acts on TERM only once it runs again.
-                group.signal(Signal::CONT);
+                process.group.signal(Signal::CONT);
                 let tidy_up = async {
-                    output.read_until_exit(&mut shell).await?;
+                    output.read_until_exit(&mut process).await?;
                     output.read_to_end().await
                 };
                 timeout(GRACE, tidy_up).await.unwrap_or(Ok(()))?;
-                drop((group, mark));
+                drop(process);
                 Ending::TimedOut
             }
         };
@@ -130,9 +123,8 @@ impl Script<'_> {
 
     /// With an absolute program and no `pre_exec`, std uses `posix_spawn`, whose cost does not grow
     /// with the daemon's memory as that of `fork` does.
-    fn spawn(&self, mark: &CommandMark) -> io::Result<(Child, Receiver)> {
-        let (reader, writer) = io::pipe()?;
-        let pipe = Receiver::from_owned_fd(reader.into())?;
+    pub(crate) fn spawn(&self, [stdin, stdout, stderr]: [Stdio; 3]) -> Result<Process, Error> {
+        let mark = CommandMark::new();
         let shell = self.shell();
         let child = Command::new(&shell)
             .arg0(shell.file_name().unwrap_or_default())
@@ -142,21 +134,17 @@ impl Script<'_> {
             .envs(self.env.iter().chain(UNATTENDED).copied())
             .envs(mark.variables())
             .process_group(0)
-            .stdin(Stdio::null())
-            .stdout(writer.try_clone()?)
-            .stderr(writer)
-            .spawn()?;
-        Ok((child, pipe))
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(stderr)
+            .spawn()
+            .map_err(|error| self.explain(error))?;
+        Ok(Process { group: Group::adopt(child.id())?, child, mark })
     }
 
     fn shell(&self) -> PathBuf {
         let path = self.env.iter().find(|(name, _)| *name == "PATH").map_or("", |(_, path)| path);
-        std::env::split_paths(path)
-            // A relative entry would let a repository supply the shell.
-            .filter(|directory| directory.is_absolute())
-            .map(|directory| directory.join("bash"))
-            .find(|bash| access(bash, Access::EXEC_OK).is_ok() && bash.is_file())
-            .unwrap_or_else(|| "/bin/sh".into())
+        find_programs("bash", path).next().unwrap_or_else(|| "/bin/sh".into())
     }
 
     /// A failed spawn does not say whether the program or the directory was at fault.
@@ -178,7 +166,7 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    async fn read_until_exit(&mut self, shell: &mut Child) -> io::Result<ExitStatus> {
+    async fn read_until_exit(&mut self, shell: &mut Process) -> io::Result<Ending> {
         tokio::select! {
             biased;
             status = shell.wait() => return status,

@@ -13,11 +13,19 @@ use rustix::process::{Pid, Signal, kill_process};
 const PATIENCE: Duration = Duration::from_secs(30);
 
 fn script(line: &str) -> Script<'_> {
-    Script { line, cwd: Path::new("/"), env: vec![("PATH", "/usr/bin:/bin")], timeout: PATIENCE }
+    Script { line, cwd: Path::new("/"), env: vec![("PATH", "/usr/bin:/bin")] }
 }
 
 async fn watch(script: Script<'_>, progress: impl FnMut(&str) + Send) -> Result<Finished, Error> {
-    script.run(Capture::new(|| Ok(("spill".into(), tempfile::tempfile()?)), progress)).await
+    script.run(PATIENCE, capture(progress)).await
+}
+
+fn capture<'a>(progress: impl FnMut(&str) + Send + 'a) -> Capture<'a> {
+    Capture::new(|| Ok(("spill".into(), tempfile::tempfile()?)), progress)
+}
+
+async fn run_for_a_second(line: &str) -> Finished {
+    script(line).run(Duration::from_secs(1), capture(|_| {})).await.unwrap()
 }
 
 async fn run(script: Script<'_>) -> Finished {
@@ -74,7 +82,7 @@ async fn a_failed_start_names_its_cause() {
 #[tokio::test]
 async fn a_timeout_asks_first_and_then_kills_the_group() {
     let line = "(trap '' TERM; exec sleep 300) & echo $!; trap 'echo tidy' TERM; wait; wait";
-    let finished = run(Script { timeout: Duration::from_secs(1), ..script(line) }).await;
+    let finished = run_for_a_second(line).await;
     assert_eq!(finished.ending, Ending::TimedOut);
     let (pid, rest) = finished.output.head.split_once('\n').unwrap();
     assert_eq!(rest, "tidy\n");
@@ -95,7 +103,7 @@ async fn dropping_the_future_kills_the_group() {
 async fn a_timeout_reaches_what_left_the_group_but_not_other_commands() {
     let server = run(script("setsid sleep 300 >/dev/null 2>&1 & echo $!")).await.output.head;
     let line = "timeout 300 bash -c 'echo $$; exec sleep 300' >&2 & wait";
-    let finished = run(Script { timeout: Duration::from_secs(1), ..script(line) }).await;
+    let finished = run_for_a_second(line).await;
     assert_eq!(finished.ending, Ending::TimedOut);
     assert!(finished.output.head.trim().parse::<u32>().is_ok());
     wait_until_dead(&finished.output.head);

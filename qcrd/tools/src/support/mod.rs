@@ -2,6 +2,7 @@
 
 pub mod cancel;
 pub mod change;
+pub mod command;
 pub mod diff;
 pub mod edit;
 pub mod file;

@@ -1,11 +1,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use qcr_core::gate::Effect;
 use qcr_core::tool::{Context, Intent, Output, Tool, ToolError};
-use qcr_exec::{Capture, Captured, Ending, MAX_SPILL_BYTES, Script};
+use qcr_exec::Ending;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::support::command::{Command, describe};
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
 const MAX_TIMEOUT_MS: u64 = 24 * 3_600_000;
@@ -52,21 +53,13 @@ impl Tool for Shell {
             return Err(ToolError::Arguments("`command` is empty".into()));
         }
         args.timeout()?;
-        let effect = Effect::Command {
-            line: args.command.clone(),
-            cwd: args.directory(cx)?,
-            sandboxed: false,
-        };
+        let effect = Command::shell(&args.command, args.directory(cx)?, cx).effect();
         Ok(Intent { subject: args.command.clone(), effects: vec![effect] })
     }
 
     async fn run(&self, args: Args, cx: Context) -> Result<Output, ToolError> {
         let (cwd, timeout) = (args.directory(&cx)?, args.timeout()?);
-        let script =
-            Script { line: &args.command, cwd: &cwd, env: cx.env.iter().collect(), timeout };
-        let capture = Capture::new(|| cx.places.new_output_file(), |text| (cx.progress)(text));
-        let finished = script.run(capture).await;
-        let finished = finished.map_err(|error| ToolError::Failed(format!("Shell: {error}")))?;
+        let finished = Command::shell(&args.command, cwd, &cx).timeout(timeout).run().await?;
 
         let mut text = describe(finished.output);
         let failure = match finished.ending {
@@ -91,16 +84,4 @@ impl Tool for Shell {
             None => Ok(Output::text(text)),
         }
     }
-}
-
-fn describe(Captured { head, gap }: Captured) -> String {
-    let Some(gap) = gap else { return head };
-    let saved = match gap.file {
-        Ok(path) if gap.total_bytes > MAX_SPILL_BYTES => {
-            format!("The first {} MiB are in {}", MAX_SPILL_BYTES >> 20, path.display())
-        }
-        Ok(path) => format!("The whole output is in {}", path.display()),
-        Err(error) => format!("They could not be saved: {error}"),
-    };
-    format!("{head}\n[{} bytes omitted. {saved}]\n{}", gap.omitted_bytes, gap.tail)
 }

@@ -1,0 +1,149 @@
+//! The one way for a tool to run a program.
+//!
+//! Build the same [`Command`] in `intent` and in `run`: it is confined exactly when its effect
+//! says so.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use qcr_core::gate::Effect;
+use qcr_core::tool::{Context, ToolError};
+use qcr_exec::{Capture, Captured, Ending, Finished, MAX_SPILL_BYTES, Piped, Script};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+/// How much standard output a filter may give.
+const MAX_FILTERED_BYTES: u64 = 64 << 20;
+/// How much of a filter's standard error is kept.
+const MAX_COMPLAINT_BYTES: u64 = 8 << 10;
+
+pub struct Command<'a> {
+    line: String,
+    cwd: PathBuf,
+    cx: &'a Context,
+    timeout: Duration,
+    variables: Vec<(String, String)>,
+    sandboxed: bool,
+}
+
+/// What [`Command::filter`] gives back.
+#[derive(Debug)]
+pub struct Filtered {
+    pub ending: Ending,
+    /// All of it, byte for byte.
+    pub stdout: Vec<u8>,
+    /// Its start.
+    pub stderr: String,
+}
+
+impl<'a> Command<'a> {
+    /// A line for bash, to run in the absolute directory `cwd`.
+    pub fn shell(line: impl Into<String>, cwd: impl Into<PathBuf>, cx: &'a Context) -> Self {
+        let (line, cwd) = (line.into(), cwd.into());
+        Self { line, cwd, cx, timeout: DEFAULT_TIMEOUT, variables: Vec::new(), sandboxed: false }
+    }
+
+    /// A program and its arguments, each of which stays one word whatever it holds.
+    pub fn argv(
+        words: &[impl AsRef<str>],
+        cwd: impl Into<PathBuf>,
+        cx: &'a Context,
+    ) -> Result<Self, ToolError> {
+        let line = shlex::try_join(words.iter().map(AsRef::as_ref));
+        let line = line.map_err(|error| ToolError::Arguments(error.to_string()))?;
+        Ok(Self::shell(line, cwd, cx))
+    }
+
+    /// Runs outside the sandbox, and declares so.
+    pub fn unconfined(self) -> Self {
+        Self { sandboxed: false, ..self }
+    }
+
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Sets a variable over those of the session.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn effect(&self) -> Effect {
+        let Self { line, cwd, sandboxed, .. } = self;
+        Effect::Command { line: line.clone(), cwd: cwd.clone(), sandboxed: *sandboxed }
+    }
+
+    /// Runs to the end with no input. Both output streams are shown to clients as they arrive, and
+    /// come back as one text, for [`describe`].
+    pub async fn run(&self) -> Result<Finished, ToolError> {
+        let cx = self.cx;
+        let capture = Capture::new(|| cx.places.new_output_file(), |text| (cx.progress)(text));
+        self.script().run(self.timeout, capture).await.map_err(failed)
+    }
+
+    /// Runs to the end with `input` on stdin, and keeps stdout apart from stderr.
+    pub async fn filter(&self, input: &[u8]) -> Result<Filtered, ToolError> {
+        let Piped { mut stdin, stdout, mut stderr, mut process } = self.spawn()?;
+        let (mut output, mut complaint) = (Vec::new(), Vec::new());
+        let feed = async move {
+            match stdin.write_all(input).await {
+                // A program may end without reading; its status says whether that is a failure.
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                written => written,
+            }
+        };
+        let listen = async {
+            (&mut stderr).take(MAX_COMPLAINT_BYTES).read_to_end(&mut complaint).await?;
+            tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await
+        };
+        let all = async {
+            tokio::try_join!(process.wait(), feed, read_whole(stdout, &mut output), listen)
+        };
+        let ending = match tokio::time::timeout(self.timeout, all).await {
+            Ok(ended) => ended.map_err(|error| failed(format!("{}: {error}", self.line)))?.0,
+            Err(_) => Ending::TimedOut,
+        };
+        Ok(Filtered { ending, stdout: output, stderr: String::from_utf8_lossy(&complaint).into() })
+    }
+
+    /// Starts a child that lives until its `process` is dropped or qcrd ends. No timeout applies.
+    pub fn spawn(&self) -> Result<Piped, ToolError> {
+        self.script().pipe().map_err(failed)
+    }
+
+    fn script(&self) -> Script<'_> {
+        let extra = self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        Script { line: &self.line, cwd: &self.cwd, env: self.cx.env.iter().chain(extra).collect() }
+    }
+}
+
+/// The program that `name` means on the session's `PATH`, whose relative entries do not count.
+pub fn find_program(name: &str, cx: &Context) -> Option<PathBuf> {
+    qcr_exec::find_programs(name, cx.env.get("PATH")?).next()
+}
+
+/// A command's output for the model, with a note in place of what was left out.
+pub fn describe(Captured { head, gap }: Captured) -> String {
+    let Some(gap) = gap else { return head };
+    let saved = match gap.file {
+        Ok(path) if gap.total_bytes > MAX_SPILL_BYTES => {
+            format!("The first {} MiB are in {}", MAX_SPILL_BYTES >> 20, path.display())
+        }
+        Ok(path) => format!("The whole output is in {}", path.display()),
+        Err(error) => format!("They could not be saved: {error}"),
+    };
+    format!("{head}\n[{} bytes omitted. {saved}]\n{}", gap.omitted_bytes, gap.tail)
+}
+
+async fn read_whole(stream: impl AsyncRead + Unpin, bytes: &mut Vec<u8>) -> io::Result<()> {
+    match stream.take(MAX_FILTERED_BYTES + 1).read_to_end(bytes).await? as u64 {
+        0..=MAX_FILTERED_BYTES => Ok(()),
+        _ => Err(io::Error::other(format!("it printed over {} MiB", MAX_FILTERED_BYTES >> 20))),
+    }
+}
+
+fn failed(error: impl std::fmt::Display) -> ToolError {
+    ToolError::Failed(format!("The command failed: {error}"))
+}
