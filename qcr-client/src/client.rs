@@ -7,6 +7,7 @@ use std::time::Duration;
 use hyper_util::rt::TokioIo;
 use interprocess::local_socket::tokio::Stream;
 use qcr_proto::v1::daemon_service_client::DaemonServiceClient;
+use qcr_proto::v1::job_service_client::JobServiceClient;
 use qcr_proto::v1::provider_service_client::ProviderServiceClient;
 use qcr_proto::v1::session_service_client::SessionServiceClient;
 use qcr_proto::v1::settings_service_client::SettingsServiceClient;
@@ -56,6 +57,10 @@ impl Rpc {
 
     pub fn daemon(&self) -> DaemonServiceClient<Channel> {
         DaemonServiceClient::new(self.channel.clone())
+    }
+
+    pub fn jobs(&self) -> JobServiceClient<Channel> {
+        JobServiceClient::new(self.channel.clone())
     }
 
     pub fn providers(&self) -> ProviderServiceClient<Channel> {
