@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
 use interprocess::local_socket::tokio::Stream;
+use qcr_proto::v1::checkpoint_service_client::CheckpointServiceClient;
 use qcr_proto::v1::daemon_service_client::DaemonServiceClient;
 use qcr_proto::v1::job_service_client::JobServiceClient;
 use qcr_proto::v1::provider_service_client::ProviderServiceClient;
@@ -53,6 +54,11 @@ impl Rpc {
     /// What the daemon said of itself.
     pub fn hello(&self) -> &HelloResponse {
         &self.hello
+    }
+
+    pub fn checkpoints(&self) -> CheckpointServiceClient<Channel> {
+        CheckpointServiceClient::new(self.channel.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn daemon(&self) -> DaemonServiceClient<Channel> {
