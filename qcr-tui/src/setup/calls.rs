@@ -5,7 +5,7 @@ use qcr_client::Error;
 use qcr_proto::v1::login_response::Step;
 use qcr_proto::v1::{
     DetectServersRequest, Environment, ListModelsRequest, ListModelsResponse, ListProvidersRequest,
-    LoginRequest, Provider, RunningServer, SaveKeyRequest, SessionOptions,
+    LoginRequest, Provider, RunningServer, SaveKeyRequest, SessionOptions, UpdateSettingRequest,
 };
 
 use crate::daemon::{Daemon, Result, call};
@@ -103,8 +103,20 @@ impl Calls {
         );
     }
 
+    /// Saves the choice for new sessions too.
     pub fn choose(&mut self, provider: String, model: String) {
+        let Place { daemon, directory, environment } = self.place.clone();
         self.tasks.enqueue(async move {
+            for (key, value) in [("model.provider", &provider), ("model.model_id", &model)] {
+                let request = UpdateSettingRequest {
+                    directory: directory.clone(),
+                    environment: environment.clone(),
+                    key: key.into(),
+                    value: Some(value.clone()),
+                    project: false,
+                };
+                call!(daemon.ask, settings.update_setting, request).await?;
+            }
             Ok(Reply::Chosen(SessionOptions {
                 provider: Some(provider),
                 model: Some(model),

@@ -4,6 +4,7 @@ mod approvals;
 mod chat;
 mod dashboard;
 mod editor;
+mod setup;
 mod sharing;
 mod terminal;
 mod transcript;
