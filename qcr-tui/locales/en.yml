@@ -19,7 +19,7 @@ action:
 chat:
   again_to_leave: "Press ctrl+c again to leave"
   draft_saved: "Your draft is in the prompt history."
-  earlier: "Earlier messages are in the transcript; /help names its key."
+  earlier: "Earlier messages are in the transcript (by default ctrl+o)."
   left_idle: "To pick this session up again:"
   left_running: "The work goes on. To come back:"
   nothing_to_compact: "There is nothing to compact yet."
@@ -93,7 +93,7 @@ event:
   refusal: "The model declined to go on."
   retry: "Trying again in %{wait}: %{reason}"
   title: "Title: %{name}"
-  worked: "Worked for %{time}"
+  worked: "Done in %{time}"
 
 help:
   commands: "Commands"
@@ -185,7 +185,7 @@ setup:
   login: "To sign in to %{provider}, open this page and enter the code"
   needs_key: "needs a key"
   own_server: "your own server"
-  pick_model: "Choose a model"
+  pick_model: "Choose a model, for this session and new ones"
   pick_provider: "Choose a provider"
   price: "$%{input} in, $%{output} out per 1M"
   running: "running at %{address}"
@@ -206,6 +206,7 @@ state:
 status:
   clients: "%{count} clients"
   context: "%{used} context"
+  tokens: "%{count} tokens"
 
 text:
   lines: "%{count} lines"

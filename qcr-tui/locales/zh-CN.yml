@@ -19,7 +19,7 @@ action:
 chat:
   again_to_leave: "再按一次 ctrl+c 离开"
   draft_saved: "草稿已存入输入历史。"
-  earlier: "更早的消息见完整记录，快捷键见 /help。"
+  earlier: "更早的消息见完整记录（默认 ctrl+o）。"
   left_idle: "继续此会话："
   left_running: "任务仍在继续。返回方式："
   nothing_to_compact: "还没有可压缩的内容。"
@@ -185,7 +185,7 @@ setup:
   login: "要登录 %{provider}，请打开此页面并输入代码"
   needs_key: "需要密钥"
   own_server: "自建服务器"
-  pick_model: "选择模型"
+  pick_model: "选择模型（用于本会话及新会话）"
   pick_provider: "选择服务商"
   price: "每百万 token 输入 $%{input}，输出 $%{output}"
   running: "正在 %{address} 运行"
@@ -206,6 +206,7 @@ state:
 status:
   clients: "%{count} 个客户端"
   context: "上下文 %{used}"
+  tokens: "%{count} token"
 
 text:
   lines: "%{count} 行"

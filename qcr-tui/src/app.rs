@@ -204,6 +204,7 @@ impl App {
     async fn close_dashboard(&mut self) {
         if let Some(dashboard) = self.dashboard.take() {
             self.notes.extend(dashboard.close(self.terminal.size().width).await);
+            self.chat.iter_mut().for_each(Chat::reveal);
         }
     }
 

@@ -108,7 +108,9 @@ impl Chat {
             Outcome::Pending => {}
             Outcome::Dismissed if *input == Input::Action(Action::Queue) => return false,
             Outcome::Dismissed => {
-                question.hold_off();
+                if !self.composer.is_empty() || !matches!(input, Input::Action(_)) {
+                    question.hold_off();
+                }
                 // An Enter that came too early for the question must not send the draft instead.
                 return mem::take(&mut self.is_answering)
                     && *input == Input::Action(Action::Submit);
@@ -130,7 +132,7 @@ impl Chat {
         };
         if !stays {
             self.dialog = None;
-            self.question.iter_mut().for_each(QuestionPanel::hold_off);
+            self.reveal();
         }
     }
 

@@ -171,8 +171,7 @@ impl Link {
         options.model = changes.model.clone().or(options.model.take());
         options.approval_mode = changes.approval_mode.or(options.approval_mode);
         options.title = changes.title.clone().or(options.title.take());
-        // At once, so that a second press of the key that cycles modes goes on from here.
-        self.session.approval_mode = changes.approval_mode.unwrap_or(self.session.approval_mode);
+
         if self.exists || !self.sending.is_empty() {
             self.update(UpdateSessionRequest { options: Some(changes), ..Default::default() });
         } else {

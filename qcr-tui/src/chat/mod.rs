@@ -5,7 +5,6 @@
 mod commands;
 mod completion;
 mod composer;
-mod feed;
 mod files;
 mod help;
 mod history;
@@ -22,7 +21,6 @@ use ratatui::text::Span;
 use rust_i18n::t;
 
 use self::composer::Composer;
-use self::feed::Feed;
 use self::history::History;
 pub use self::link::Link;
 use self::link::News;
@@ -32,7 +30,7 @@ use crate::screen::Wish;
 use crate::setup::Setup;
 use crate::tasks::maybe;
 use crate::text::{self, Row, format, theme};
-use crate::transcript::Pager;
+use crate::transcript::{Feed, Pager};
 use crate::widgets::{Picker, QuestionPanel};
 
 pub struct Chat {
@@ -117,12 +115,18 @@ impl Chat {
         self.feed.print(help::help(keys, self.feed.width));
     }
 
+    /// The chat is in front again. The key that brought it back must not answer a question too.
+    pub fn reveal(&mut self) {
+        self.question.iter_mut().for_each(QuestionPanel::hold_off);
+    }
+
     /// Takes the draft back from the user's editor.
     pub fn edited(&mut self, draft: Result<String, EditError>) {
         match draft {
             Ok(draft) => self.composer.set(&draft),
             Err(error) => self.feed.error(error),
         }
+        self.reveal();
     }
 
     /// Waits until something has changed. It may be dropped in a `select!`.
@@ -174,7 +178,10 @@ impl Chat {
         events.into_iter().for_each(|event| self.show(event));
         deltas.iter().for_each(|delta| self.feed.delta(delta));
         let is_asking = QuestionPanel::sync(&mut self.question, Some(&self.link.session));
-        self.is_answering &= !is_asking;
+        if let Some(question) = self.question.as_mut().filter(|_| is_asking) {
+            question.omit_plan();
+            self.is_answering = false;
+        }
         Wish::alert(&self.link.session).filter(|_| has_ended || is_asking)
     }
 

@@ -26,7 +26,7 @@ pub fn status_line(session: &Session, width: usize) -> Row {
             if used >= 80 { theme::KEYWORD } else { theme::FAINT },
         ),
         None => Span::styled(
-            t!("status.context", used = format::tokens(session.context_tokens)),
+            t!("status.tokens", count = format::tokens(session.context_tokens)),
             theme::FAINT,
         ),
     });

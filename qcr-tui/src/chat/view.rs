@@ -30,7 +30,11 @@ impl Chat {
     pub fn full_view(&mut self, canvas: Canvas) -> Option<Frame> {
         self.feed.width = canvas.width;
         let Some(Dialog::Transcript(pager)) = &mut self.dialog else { return None };
-        Some(pager.view(canvas, self.question.as_ref().map(|_| t!("pager.waiting")).as_deref()))
+        Some(pager.view(
+            canvas,
+            self.feed.in_flight(),
+            self.question.as_ref().map(|_| t!("pager.waiting")).as_deref(),
+        ))
     }
 
     /// Everything below the scrollback.

@@ -83,8 +83,8 @@ impl List {
     fn arrange(&mut self) {
         let passes = |session: &&Session| {
             let text =
-                format!("{} {} {}", session.title, session.project, session.id).to_lowercase();
-            self.filter.split_whitespace().all(|word| text.contains(word))
+                || format!("{} {} {}", session.title, session.project, session.id).to_lowercase();
+            self.filter.split_whitespace().all(|word| text().contains(word))
         };
         let mut shown: Vec<_> = self.sessions.values().filter(passes).collect();
         shown.sort_by_key(|session| match session.state() {
@@ -153,7 +153,7 @@ fn state(session: &Session) -> Span<'static> {
 
 fn columns(marker: Span<'static>, cells: [Span; 5], width: usize) -> Row {
     use Constraint::{Fill, Length};
-    let layout = Layout::horizontal([Length(12), Fill(3), Fill(1), Length(11), Length(8)]);
+    let layout = Layout::horizontal([Length(13), Fill(2), Fill(1), Length(11), Length(8)]);
     let area = Rect::new(0, 0, width.saturating_sub(marker.width()) as u16, 1);
     let mut row = Row::from(marker);
     for (cell, area) in cells.into_iter().zip(layout.areas::<5>(area)) {

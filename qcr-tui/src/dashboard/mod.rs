@@ -1,6 +1,7 @@
 //! The dashboard: every session, live, with the ones that need the user first.
 
 mod list;
+mod preview;
 mod view;
 
 use futures_util::StreamExt;
@@ -13,6 +14,7 @@ use rust_i18n::t;
 use tonic::{Status, Streaming};
 
 use self::list::List;
+use self::preview::Preview;
 use crate::daemon::{self, Daemon, Result, call};
 use crate::keys::{Action, Context, Input};
 use crate::screen::Wish;
@@ -29,6 +31,7 @@ pub struct Dashboard {
     daemon: Daemon,
     tasks: Tasks<Result<Reply>>,
     list: List,
+    preview: Preview,
     /// The session of the chat behind the dashboard, which sends its own notifications.
     current: Option<String>,
     /// Where the next page of the list starts, unless it is complete or being fetched.
@@ -70,6 +73,7 @@ impl Dashboard {
             daemon: daemon.clone(),
             tasks,
             list: List::default(),
+            preview: Preview::default(),
             current: current.map(String::from),
             next_page: None,
             is_loaded: false,
@@ -205,8 +209,12 @@ impl Dashboard {
 
     /// Waits until something has changed. It may be dropped in a `select!`.
     pub async fn update(&mut self) -> Option<Wish> {
+        let reply = tokio::select! {
+            reply = self.tasks.next() => reply,
+            result = self.preview.update() => result.map(|()| Reply::Done),
+        };
         let mut wish = None;
-        match self.tasks.next().await {
+        match reply {
             Ok(Reply::Opened(page)) => {
                 // Sessions may have been deleted while the stream was down.
                 self.list.clear();
@@ -246,7 +254,11 @@ impl Dashboard {
         is_news.then(|| Wish::alert(session)).flatten()
     }
 
+    /// Brings the preview, the question and the paging in line with the selected session.
     fn follow_selection(&mut self) {
+        if let Some(session) = self.list.selected() {
+            self.preview.sync(&self.daemon, session);
+        }
         let is_new = QuestionPanel::sync(&mut self.question, self.list.selected());
         if matches!(self.focus, Focus::Question) && (is_new || self.question.is_none()) {
             self.focus = Focus::List;

@@ -2,7 +2,7 @@
 
 use jiff::ZonedDateTime;
 use qcr_client::show::{mode_name, short_id};
-use qcr_proto::v1::{Outcome, SessionState};
+use qcr_proto::v1::SessionState;
 use ratatui::text::Span;
 use rust_i18n::t;
 use tokio::time::Instant;
@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::{Dashboard, Focus};
 use crate::keys::{Action, Context};
 use crate::screen::Canvas;
-use crate::text::{self, Frame, Row, format, markdown, theme};
+use crate::text::{self, Frame, Row, format, theme};
 use crate::transcript::note;
 use crate::widgets::QuestionPanel;
 
@@ -33,7 +33,7 @@ impl Dashboard {
         ));
         frame.push(Row::default());
         frame.push(text::rule(canvas.width));
-        frame.append(self.preview(body.less(frame.rows.len())));
+        frame.append(self.details(body.less(frame.rows.len())));
         frame.rows.truncate(body.height);
         frame.caret = frame.caret.filter(|&(_, y)| y < body.height);
         frame.pad(body.height);
@@ -66,7 +66,7 @@ impl Dashboard {
     }
 
     /// The selected session's question, or else how it is getting on.
-    fn preview(&mut self, canvas: Canvas) -> Frame {
+    fn details(&mut self, canvas: Canvas) -> Frame {
         let width = canvas.width;
         let Some(session) = self.list.selected() else {
             let empty = match (self.is_loaded, self.list.filter()) {
@@ -87,7 +87,6 @@ impl Dashboard {
         let mut frame = Frame::from(vec![
             Span::styled(session.title.clone(), theme::STRONG).into(),
             Span::styled(facts.join(" · "), theme::FAINT).into(),
-            Row::default(),
         ]);
         if let Some(question) = &mut self.question {
             let focused = matches!(self.focus, Focus::Question);
@@ -99,17 +98,14 @@ impl Dashboard {
             } else {
                 canvas.keys.hints(&[(Context::Dashboard, Action::Answer, t!("hint.answer"))])
             };
+            frame.push(Row::default());
             frame.append(question.view(canvas.less(frame.rows.len()), focused, hint));
             return frame;
         }
-        frame.append(markdown::render(&session.preview, width));
-        let has_failed =
-            session.state() == SessionState::Idle && session.last_outcome() != Outcome::Done;
-        let troubles =
-            [&session.fault].into_iter().chain(has_failed.then_some(&session.last_reason));
-        troubles
-            .filter(|trouble| !trouble.is_empty())
-            .for_each(|trouble| frame.append(note::warning(trouble, width)));
+        if !session.fault.is_empty() {
+            frame.append(note::warning(&session.fault, width));
+        }
+        frame.append(self.preview.view(width, canvas.less(frame.rows.len()).height));
         frame
     }
 

@@ -54,8 +54,9 @@ pub(super) fn load(qcr_home: &Path, user_home: Option<&Path>) -> (Vec<Binding>, 
     for entry in read(&path).unwrap_or_else(|mistake| vec![Err(mistake)]) {
         match entry {
             Ok(binding) => bindings.push(binding),
-            // Claude Code has actions and contexts that qcr lacks, and lists the reserved keys.
-            Err(Mistake::Unknown { .. } | Mistake::Reserved(_)) if path != own => {}
+            // Claude Code has actions, contexts and mouse keys that qcr lacks.
+            Err(Mistake::Unknown { .. } | Mistake::NotAKey(_) | Mistake::Reserved(_))
+                if path != own => {}
             Err(mistake) => problems.push(Problem { path: path.clone(), mistake }),
         }
     }

@@ -8,6 +8,8 @@ use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use rustix::event::{PollFd, PollFlags, poll};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+/// Long enough for crossterm to hand over what it has read already; it never looks with 0.
+const GLANCE: Duration = Duration::from_micros(200);
 /// Keys closer together than this were not typed by hand.
 const BURST_GAP: Duration = Duration::from_millis(12);
 /// A paste may stall for this long on its way, as it does over SSH.
@@ -56,7 +58,7 @@ fn read(stopped: &PipeReader, events: &UnboundedSender<Event>) -> io::Result<()>
         }
         let mut burst = Burst::default();
         while event::poll(if burst.is_paste { PASTE_GAP } else { BURST_GAP })? {
-            if let Some(event) = burst.push(event::read()?) {
+            if let Some(event) = burst.push(event::read()?, !event::poll(GLANCE)?) {
                 events.send(event).map_err(io::Error::other)?;
             }
         }
@@ -70,8 +72,8 @@ fn read(stopped: &PipeReader, events: &UnboundedSender<Event>) -> io::Result<()>
 
 /// Keys that arrive together. Without bracketed paste, that is all that marks a paste.
 ///
-/// Letters pass at once. From the first key that could be a pasted control character, everything is
-/// held. If text follows a line break or a tab, it was a paste; a command and its Enter were not.
+/// A letter that comes alone passes at once; other keys that could be pasted are held until the
+/// burst ends. If text follows a line break or a tab, it was a paste; a command and its Enter were not.
 #[derive(Default)]
 struct Burst {
     held: Vec<Event>,
@@ -81,9 +83,9 @@ struct Burst {
 
 impl Burst {
     /// Returns the event if it need not be held.
-    fn push(&mut self, event: Event) -> Option<Event> {
+    fn push(&mut self, event: Event, is_alone: bool) -> Option<Event> {
         let character = event.as_key_press_event().and_then(character);
-        if self.held.is_empty() && !character.is_some_and(char::is_control) {
+        if self.held.is_empty() && character.is_none_or(|c| is_alone && !c.is_control()) {
             return Some(event);
         }
         self.is_paste |= self.has_break && character.is_some_and(|c| !c.is_control());
@@ -132,7 +134,7 @@ mod tests {
 
     fn burst(text: &str) -> Vec<Event> {
         let mut burst = Burst::default();
-        let mut events: Vec<_> = text.chars().filter_map(|c| burst.push(key(c))).collect();
+        let mut events: Vec<_> = text.chars().filter_map(|c| burst.push(key(c), false)).collect();
         events.extend(burst.finish());
         events
     }
@@ -144,6 +146,6 @@ mod tests {
 
     #[test]
     fn text_after_a_line_break_makes_a_paste() {
-        assert_eq!(burst("a\x03\r\rb\r"), [key('a'), Event::Paste("\x03\r\rb\r".into())]);
+        assert_eq!(burst("a\x03\r\rb\r"), [Event::Paste("a\x03\r\rb\r".into())]);
     }
 }

@@ -6,8 +6,8 @@ use qcr_proto::v1::event::Kind;
 use qcr_proto::v1::{CallStarted, Delta, DeltaKind, Event, InputKind, Replied};
 use rust_i18n::t;
 
+use super::{Detail, MARGIN, answer, live_reasoning, note, reasoning, render, stop, tool};
 use crate::text::{self, Row, Stream};
-use crate::transcript::{self, Detail, MARGIN, note, tool};
 
 /// How much of a running command's output is kept to show its last lines.
 const OUTPUT_BYTES: usize = 4 << 10;
@@ -29,8 +29,8 @@ struct Reply {
     reasoning: String,
     text: String,
     stream: Stream,
-    /// Some of its text is in the scrollback.
-    has_rows: bool,
+    /// Those of its rows that are final.
+    settled: Vec<Row>,
 }
 
 struct Call {
@@ -87,7 +87,7 @@ impl Feed {
             }
             _ => {}
         }
-        self.print(transcript::render(event, detail, self.width));
+        self.print(render(event, detail, self.width));
     }
 
     pub fn delta(&mut self, delta: &Delta) {
@@ -132,13 +132,13 @@ impl Feed {
         let reply = self.reply(attempt);
         let mut rows = Vec::new();
         if reply.text.is_empty() && !new.is_empty() {
-            rows = transcript::reasoning(&reply.reasoning, Detail::Folded, width);
+            rows = reasoning(&reply.reasoning, Detail::Folded, width);
         }
         reply.text.push_str(new);
         let settled = reply.stream.push(new, width.saturating_sub(MARGIN));
-        let starts = !reply.has_rows;
-        reply.has_rows |= !settled.is_empty();
-        self.print([rows, transcript::answer(settled, starts)].concat());
+        let settled = answer(settled, reply.settled.is_empty());
+        reply.settled.extend_from_slice(&settled);
+        self.print([rows, settled].concat());
     }
 
     fn complete(&mut self, replied: &Replied) {
@@ -146,17 +146,17 @@ impl Feed {
         self.text(replied.attempt, 0, &replied.text);
         if let Some(reply) = self.reply.take() {
             if reply.text.is_empty() {
-                self.print(transcript::reasoning(&reply.reasoning, Detail::Folded, self.width));
+                self.print(reasoning(&reply.reasoning, Detail::Folded, self.width));
             }
             let rest = reply.stream.finish(self.width.saturating_sub(MARGIN));
-            self.print(transcript::answer(rest, !reply.has_rows));
+            self.print(answer(rest, reply.settled.is_empty()));
         }
-        self.print(transcript::stop(replied, self.width));
+        self.print(stop(replied, self.width));
     }
 
     /// Drops a reply that will not be completed. What is in the scrollback cannot be taken back.
     fn discard(&mut self) {
-        if self.reply.take().is_some_and(|reply| reply.has_rows) {
+        if self.reply.take().is_some_and(|reply| !reply.settled.is_empty()) {
             self.info(&t!("event.discarded"));
         }
     }
@@ -165,15 +165,18 @@ impl Feed {
         self.reply.as_ref().is_some_and(|reply| reply.text.is_empty())
     }
 
+    /// All that is under way, and so not yet in the log.
+    pub fn in_flight(&self) -> Vec<Row> {
+        self.reply.iter().flat_map(|reply| reply.settled.clone()).chain(self.live()).collect()
+    }
+
     /// The rows that may still change.
     pub fn live(&self) -> Vec<Row> {
         let mut rows = match &self.reply {
-            Some(reply) if reply.text.is_empty() => {
-                transcript::live_reasoning(&reply.reasoning, self.width)
-            }
-            Some(reply) => transcript::answer(
+            Some(reply) if reply.text.is_empty() => live_reasoning(&reply.reasoning, self.width),
+            Some(reply) => answer(
                 reply.stream.preview(self.width.saturating_sub(MARGIN)),
-                !reply.has_rows,
+                reply.settled.is_empty(),
             ),
             None => Vec::new(),
         };

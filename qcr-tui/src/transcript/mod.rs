@@ -1,9 +1,10 @@
-//! A session's events as rows: folded for the chat, and whole in the [`Pager`].
+//! A session's events as rows: folded in a [`Feed`], and whole in the [`Pager`].
 
+mod feed;
 pub mod note;
 mod pager;
 mod search;
-pub mod tool;
+mod tool;
 
 use qcr_client::show::mode_name;
 use qcr_proto::v1::event::Kind;
@@ -14,15 +15,20 @@ use qcr_proto::v1::{
 use ratatui::text::Span;
 use rust_i18n::t;
 
+pub use self::feed::Feed;
 pub use self::pager::Pager;
 use crate::text::{self, Row, format, markdown, theme};
 
 /// The cells that the marker at the start of each entry takes.
 pub const MARGIN: usize = 2;
+/// The first events of a log say how the session was made, which is no change to report.
+const CREATION_EVENTS: u64 = 2;
+/// A shorter turn ends without a line of its own, unless there is a price to tell.
+const LONG_TURN_MS: u64 = 60_000;
 
 /// How much of a long entry to show.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Detail {
+enum Detail {
     Folded,
     Whole,
 }
@@ -35,7 +41,7 @@ impl Detail {
 }
 
 /// Each entry starts with a blank row. Bookkeeping makes no rows.
-pub fn render(event: &Event, detail: Detail, width: usize) -> Vec<Row> {
+fn render(event: &Event, detail: Detail, width: usize) -> Vec<Row> {
     match &event.kind {
         Some(Kind::InputDelivered(input)) => prompt(input, detail, width),
         Some(Kind::Replied(reply)) => {
@@ -59,8 +65,7 @@ pub fn render(event: &Event, detail: Detail, width: usize) -> Vec<Row> {
             }
             rows
         }
-        // The first event only records how the session was made.
-        Some(Kind::Configured(configured)) if event.cursor > 1 => {
+        Some(Kind::Configured(configured)) if event.cursor > CREATION_EVENTS => {
             configured.options.iter().flat_map(|options| changes(options, width)).collect()
         }
         Some(Kind::TurnEnded(ended)) => turn_end(ended, width),
@@ -89,12 +94,12 @@ fn prompt(input: &Input, detail: Detail, width: usize) -> Vec<Row> {
     entry(Span::styled("› ", theme::SELECTED), rows)
 }
 
-pub fn reasoning(reasoning: &str, detail: Detail, width: usize) -> Vec<Row> {
+fn reasoning(reasoning: &str, detail: Detail, width: usize) -> Vec<Row> {
     thought(text::fold(reasoning_rows(reasoning, width), detail.limit(3)))
 }
 
 /// The end of reasoning that is still arriving.
-pub fn live_reasoning(reasoning: &str, width: usize) -> Vec<Row> {
+fn live_reasoning(reasoning: &str, width: usize) -> Vec<Row> {
     let recent = text::tail(reasoning, 8 << 10);
     thought(text::last(reasoning_rows(recent, width), 3))
 }
@@ -113,12 +118,12 @@ fn thought(rows: Vec<Row>) -> Vec<Row> {
 }
 
 /// Rows of the model's text, which either start its entry or continue it.
-pub fn answer(rows: Vec<Row>, starts: bool) -> Vec<Row> {
+fn answer(rows: Vec<Row>, starts: bool) -> Vec<Row> {
     if starts { entry("● ".into(), rows) } else { text::indent(&" ".repeat(MARGIN).into(), rows) }
 }
 
 /// Says why a reply is not whole.
-pub fn stop(reply: &Replied, width: usize) -> Vec<Row> {
+fn stop(reply: &Replied, width: usize) -> Vec<Row> {
     match reply.stop_reason() {
         StopReason::Length => note::warning(&t!("event.length"), width),
         StopReason::Refusal => note::warning(&t!("event.refusal"), width),
@@ -148,9 +153,9 @@ pub fn changes(options: &SessionOptions, width: usize) -> Vec<Row> {
 }
 
 fn turn_end(ended: &TurnEnded, width: usize) -> Vec<Row> {
+    let is_priced = ended.usage.is_some_and(|usage| usage.cost_usd > Some(0.0));
     match ended.outcome() {
-        // A quick answer speaks for itself.
-        Outcome::Done if ended.duration_ms < 10_000 => Vec::new(),
+        Outcome::Done if ended.duration_ms < LONG_TURN_MS && !is_priced => Vec::new(),
         Outcome::Done => {
             let worked =
                 t!("event.worked", time = format::duration(ended.duration_ms)).into_owned();

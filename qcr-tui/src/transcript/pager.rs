@@ -27,6 +27,8 @@ pub struct Pager {
     /// The events that show, each with its number of rows.
     entries: VecDeque<(Event, usize)>,
     rows: VecDeque<Row>,
+    /// How many rows at the end show what is not in the log yet.
+    in_flight: usize,
     width: usize,
     height: usize,
     /// The first row on screen. Without one, the view follows the end.
@@ -60,6 +62,7 @@ impl Pager {
             oldest: last + 1,
             entries: VecDeque::new(),
             rows: VecDeque::new(),
+            in_flight: 0,
             width,
             height: 1,
             top: None,
@@ -75,7 +78,15 @@ impl Pager {
         if self.field.is_some() { Field::CONTEXTS } else { &[Context::Transcript, Context::Scroll] }
     }
 
+    /// Replaces what is shown after the last event.
+    fn set_in_flight(&mut self, rows: Vec<Row>) {
+        self.rows.truncate(self.rows.len() - self.in_flight);
+        self.in_flight = rows.len();
+        self.rows.extend(rows);
+    }
+
     pub fn append(&mut self, event: Event) {
+        self.set_in_flight(Vec::new());
         let rows = render(&event, Detail::Whole, self.width);
         if !rows.is_empty() {
             self.entries.push_back((event, rows.len()));
@@ -162,7 +173,7 @@ impl Pager {
 
     fn find(&self, mut rows: impl Iterator<Item = usize>) -> Option<usize> {
         let query = self.query.as_ref()?;
-        rows.find(|&row| query.starts_in(&self.rows, row))
+        rows.find(|&row| row < self.rows.len() && query.starts_in(&self.rows, row))
     }
 
     fn find_older(&mut self, above: usize) {
@@ -206,6 +217,7 @@ impl Pager {
     fn resize(&mut self, width: usize) {
         let old_top = self.top;
         (self.width, self.found, self.quest) = (width, None, None);
+        self.set_in_flight(Vec::new());
         self.rows.clear();
         let mut old_start = 0;
         for (event, count) in std::mem::take(&mut self.entries) {
@@ -218,10 +230,11 @@ impl Pager {
     }
 
     /// `alert` is shown in place of the hints.
-    pub fn view(&mut self, canvas: Canvas, alert: Option<&str>) -> Frame {
+    pub fn view(&mut self, canvas: Canvas, in_flight: Vec<Row>, alert: Option<&str>) -> Frame {
         if canvas.width != self.width {
             self.resize(canvas.width);
         }
+        self.set_in_flight(in_flight);
         let footer = match &mut self.field {
             Some(field) => field.view(canvas.width),
             None => vec![self.footer(canvas, alert)].into(),

@@ -28,7 +28,7 @@ fn excerpt(tool: &str) -> Excerpt {
     }
 }
 
-pub fn finished(call: &CallFinished, detail: Detail, width: usize) -> Vec<Row> {
+pub(super) fn finished(call: &CallFinished, detail: Detail, width: usize) -> Vec<Row> {
     let room = width.saturating_sub(MARGIN);
     let content = call.content.trim_end();
     let is_ok = call.status() == CallStatus::Ok;
@@ -60,7 +60,7 @@ pub fn finished(call: &CallFinished, detail: Detail, width: usize) -> Vec<Row> {
 }
 
 /// A call in progress, with the last lines that it printed.
-pub fn running(call: &CallStarted, printed: &str, width: usize) -> Vec<Row> {
+pub(super) fn running(call: &CallStarted, printed: &str, width: usize) -> Vec<Row> {
     let room = width.saturating_sub(MARGIN);
     let mut rows = vec![text::fit(heading(&call.tool, &call.subject), room)];
     rows.extend(text::last(printed.lines().map(|line| clipped(line, room)).collect(), OUTPUT_ROWS));

@@ -58,6 +58,13 @@ impl QuestionPanel {
         panel.is_some()
     }
 
+    /// For a screen that already shows the plan, as the reply above the question.
+    pub fn omit_plan(&mut self) {
+        if let Some(Kind::Plan(plan)) = &mut self.question.kind {
+            plan.text.clear();
+        }
+    }
+
     /// Takes no answer for a moment.
     pub fn hold_off(&mut self) {
         self.ready_at = Instant::now() + GRACE;
@@ -95,9 +102,9 @@ impl QuestionPanel {
         let choices = self.choices();
         let last = choices.len() - 1;
         let chosen = match input {
-            _ if self.ready_at().is_some() => return Outcome::Dismissed,
             Input::Action(Action::Up) => return self.select(self.selected.saturating_sub(1)),
             Input::Action(Action::Down) => return self.select(last.min(self.selected + 1)),
+            _ if self.ready_at().is_some() => return Outcome::Dismissed,
             Input::Action(Action::Accept) => self.selected,
             Input::Action(Action::Yes) => 0,
             Input::Action(Action::No) => last,

@@ -26,11 +26,10 @@ fn sessions_can_be_approved_cancelled_and_attached_from_the_dashboard() {
     let is_time = |word: &&str| {
         word.len() == 5 && word.as_bytes()[2] == b':' || word.len() == 10 && word.starts_with("20")
     };
-    let times: Vec<_> = screen.split_whitespace().filter(is_time).collect();
-    insta::assert_snapshot!(
-        times.iter().fold(screen.clone(), |screen, time| screen
-            .replace(&format!("{time:10}"), "<time>    "))
-    );
+    let padded: String = screen.lines().map(|line| format!("{line:80}\n")).collect();
+    let times = screen.split_whitespace().filter(is_time);
+    let masked = times.fold(padded, |text, time| text.replace(&format!("{time:10}"), "<time>    "));
+    insta::assert_snapshot!(Vec::from_iter(masked.lines().map(str::trim_end)).join("\n"));
 
     window.press("a");
     window.wait_for("› 1. Yes");
@@ -40,6 +39,7 @@ fn sessions_can_be_approved_cancelled_and_attached_from_the_dashboard() {
 
     window.press("/");
     window.submit("slow");
+    window.wait_for("› slow job");
     window.press("x");
     window.wait_for("⊘ stopped");
     window.press(ENTER);

@@ -43,6 +43,7 @@ fn the_view_stays_put_while_text_streams_into_ten_thousand_messages() {
     window.wait_until("the transcript", |screen| {
         screen.contains("Transcript") && screen.contains("Answer 5000.")
     });
+    window.wait_for("● Starting.");
     window.press(PAGE_UP);
     let scrolled = window.wait_for_no("Answer 5000.");
     gate.open();
