@@ -28,7 +28,7 @@ pub enum Command {
         /// A session's id, the start of it, or its title
         id: Option<String>,
     },
-    /// List, show, wait for, cancel or delete sessions
+    /// List, search, show, copy, wait for, cancel or delete sessions
     #[command(subcommand)]
     Session(session::Command),
     /// List what waits for you: approvals, questions, plans and paused turns
@@ -47,6 +47,8 @@ pub enum Command {
     Config(crate::commands::config::Command),
     /// Answer a question in the inbox
     Answer(inbox::Answer),
+    /// Sum up tokens, cache hits and cost
+    Usage(crate::commands::usage::Usage),
     /// Start, stop or inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::Command),

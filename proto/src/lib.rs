@@ -22,5 +22,8 @@ pub const API_REVISION: u32 = 1;
 /// The most text that one prompt may hold.
 pub const MAX_PROMPT_BYTES: usize = 8 << 20;
 
+/// The largest file that a session may be imported from.
+pub const MAX_IMPORT_BYTES: usize = 256 << 20;
+
 /// The largest gRPC message that either side accepts.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;

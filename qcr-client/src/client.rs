@@ -10,6 +10,7 @@ use qcr_proto::v1::checkpoint_service_client::CheckpointServiceClient;
 use qcr_proto::v1::daemon_service_client::DaemonServiceClient;
 use qcr_proto::v1::job_service_client::JobServiceClient;
 use qcr_proto::v1::provider_service_client::ProviderServiceClient;
+use qcr_proto::v1::record_service_client::RecordServiceClient;
 use qcr_proto::v1::session_service_client::SessionServiceClient;
 use qcr_proto::v1::settings_service_client::SettingsServiceClient;
 use qcr_proto::v1::{HelloRequest, HelloResponse};
@@ -71,6 +72,10 @@ impl Rpc {
 
     pub fn providers(&self) -> ProviderServiceClient<Channel> {
         ProviderServiceClient::new(self.channel.clone())
+    }
+
+    pub fn records(&self) -> RecordServiceClient<Channel> {
+        RecordServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn settings(&self) -> SettingsServiceClient<Channel> {

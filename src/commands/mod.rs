@@ -7,6 +7,7 @@ pub mod daemon;
 pub mod inbox;
 pub mod models;
 pub mod session;
+pub mod usage;
 
 use qcr_client::Client;
 use qcr_proto::Home;
@@ -27,6 +28,7 @@ pub async fn run(cli: Cli) -> Result {
         Some(Command::Models(args)) => models::list(&client, args).await,
         Some(Command::Config(command)) => config::run(&client, command).await,
         Some(Command::Answer(args)) => inbox::answer(&client, args).await,
+        Some(Command::Usage(args)) => usage::run(&client, args).await,
         Some(Command::Daemon(command)) => daemon::run(client, command).await,
     }
 }

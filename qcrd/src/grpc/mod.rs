@@ -4,10 +4,12 @@ mod daemon;
 mod decode;
 mod encode;
 mod providers;
+mod records;
 mod sessions;
 mod settings;
 mod status;
 mod streams;
+mod usage;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use futures_util::{Stream, StreamExt};
 use qcr_proto::MAX_MESSAGE_BYTES;
 use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
 use qcr_proto::v1::provider_service_server::ProviderServiceServer;
+use qcr_proto::v1::record_service_server::RecordServiceServer;
 use qcr_proto::v1::session_service_server::SessionServiceServer;
 use qcr_proto::v1::settings_service_server::SettingsServiceServer;
 use tokio::sync::mpsc;
@@ -34,12 +37,14 @@ pub async fn serve(
 ) -> Result<(), tonic::transport::Error> {
     let daemon = daemon::Service::new(sessions.clone(), connections, exit);
     let providers = ProviderServiceServer::new(providers::Service(sessions.clone()));
+    let records = RecordServiceServer::new(records::Service(sessions.clone()));
     let settings = SettingsServiceServer::new(settings::Service(sessions.clone()));
     let session_service = SessionServiceServer::new(sessions::Service(sessions));
     Server::builder()
         .add_service(DaemonServiceServer::new(daemon))
         .add_service(providers)
         .add_service(session_service.max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(records)
         .add_service(settings)
         .serve_with_incoming(incoming.map(Ok::<_, Infallible>))
         .await

@@ -8,6 +8,7 @@ mod create;
 mod envs;
 mod error;
 mod host;
+pub mod records;
 mod services;
 mod task;
 mod workshop;

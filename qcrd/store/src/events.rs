@@ -9,7 +9,7 @@ use qcr_core::state::{State, Status, Summary};
 use rusqlite::{Connection, Params, params};
 
 use crate::sessions::status_name;
-use crate::{Row, Store, StoreError, to_json};
+use crate::{Row, Store, StoreError, signed, spending, to_json};
 
 /// A page ends with the event that takes it past this size.
 const PAGE_BYTES: usize = 1 << 20;
@@ -19,13 +19,14 @@ const PAGE_EVENTS: u32 = 1_000;
 pub struct Log {
     store: Arc<Store>,
     key: i64,
+    id: SessionId,
     /// The title in the session's row, while that row says "running".
     running_as: Option<String>,
     has_draft: bool,
 }
 
 /// An event as it is stored. It is parsed after the database is unlocked.
-struct Stored {
+pub(crate) struct Stored {
     cursor: u64,
     at: i64,
     json: Vec<u8>,
@@ -64,18 +65,8 @@ impl Store {
     /// Replays a session's whole log. Also returns the saved text of a reply that was cut off.
     pub fn load(self: &Arc<Self>, row: &Row) -> Result<(Log, State, String), StoreError> {
         let mut state = State::default();
-        loop {
-            let page = self.stored_after(row, state.summary.cursor, u64::MAX)?;
-            if page.is_empty() {
-                break;
-            }
-            for stored in page {
-                let cursor = state.summary.cursor + 1;
-                if stored.cursor != cursor {
-                    return Err(StoreError::Damaged { cursor, cause: "it is missing".into() });
-                }
-                state.apply(stored.parse()?);
-            }
+        for entry in self.sound_entries(row, u64::MAX) {
+            state.apply(entry?);
         }
         let draft: String = self.read(|db| {
             let mut pieces =
@@ -85,6 +76,7 @@ impl Store {
         let log = Log {
             store: self.clone(),
             key: row.key,
+            id: row.id.clone(),
             running_as: None,
             has_draft: !draft.is_empty(),
         };
@@ -93,7 +85,7 @@ impl Store {
 
     /// A page of the events after the cursor `after`, up to and including `last`.
     pub fn events_after(&self, row: &Row, after: u64, last: u64) -> Result<Vec<Entry>, StoreError> {
-        Ok(self.stored_after(row, after, last)?.iter().map(Stored::parse_or_notice).collect())
+        Ok(self.stored_after(row.key, after, last)?.iter().map(Stored::parse_or_notice).collect())
     }
 
     /// The page of events that ends just before the cursor `before`, oldest first.
@@ -116,9 +108,50 @@ impl Store {
         last.map(i64::unsigned_abs)
     }
 
-    fn stored_after(&self, row: &Row, after: u64, last: u64) -> Result<Vec<Stored>, StoreError> {
+    /// The whole log as it is now, unless any of it is damaged.
+    pub fn sound_log(&self, row: &Row) -> Result<Vec<Entry>, StoreError> {
+        self.sound_entries(row, self.last_cursor(row)?).collect()
+    }
+
+    /// The whole log as it is now, with a notice for each damaged event.
+    pub fn readable_log(&self, row: &Row) -> Result<Vec<Entry>, StoreError> {
+        let stored = self.entries_between(row.key, 0, self.last_cursor(row)?);
+        stored.map(|stored| Ok(stored?.parse_or_notice())).collect()
+    }
+
+    fn sound_entries(
+        &self,
+        row: &Row,
+        last: u64,
+    ) -> impl Iterator<Item = Result<Entry, StoreError>> {
+        self.entries_between(row.key, 0, last).zip(1..).map(|(stored, cursor)| match stored? {
+            stored if stored.cursor == cursor => stored.parse(),
+            _ => Err(StoreError::Damaged { cursor, cause: "it is missing".into() }),
+        })
+    }
+
+    /// The events after the cursor `after`, up to and including `last`, read a page at a time.
+    pub(crate) fn entries_between(
+        &self,
+        key: i64,
+        mut after: u64,
+        last: u64,
+    ) -> impl Iterator<Item = Result<Stored, StoreError>> {
+        let mut page = Vec::new().into_iter();
+        std::iter::from_fn(move || {
+            if page.as_slice().is_empty() && after < last {
+                match self.stored_after(key, after, last) {
+                    Ok(next) => page = next.into_iter(),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+            page.next().inspect(|stored: &Stored| after = stored.cursor).map(Ok)
+        })
+    }
+
+    fn stored_after(&self, key: i64, after: u64, last: u64) -> Result<Vec<Stored>, StoreError> {
         let clause = "cursor > ? AND cursor <= ? ORDER BY cursor LIMIT ?";
-        self.read(|db| page(db, clause, params![row.key, signed(after), signed(last), PAGE_EVENTS]))
+        self.read(|db| page(db, clause, params![key, signed(after), signed(last), PAGE_EVENTS]))
     }
 }
 
@@ -136,6 +169,7 @@ impl Log {
         let row_is_current = running && self.running_as.as_ref() == Some(&summary.title);
         self.store.write(|db| {
             insert(db, self.key, entries)?;
+            spending::record(db, &self.id, entries, summary)?;
             if ends_draft && self.has_draft {
                 db.prepare_cached("DELETE FROM drafts WHERE session = ?")?.execute([self.key])?;
             }
@@ -169,7 +203,7 @@ impl Stored {
     }
 
     /// People can still read the rest of a damaged session.
-    fn parse_or_notice(&self) -> Entry {
+    pub(crate) fn parse_or_notice(&self) -> Entry {
         let Self { cursor, at, .. } = *self;
         self.parse().unwrap_or_else(|_| Entry {
             cursor,
@@ -201,8 +235,4 @@ fn page(db: &Connection, clause: &str, params: impl Params) -> rusqlite::Result<
         page.push(Stored { cursor: row.get::<_, i64>(0)?.unsigned_abs(), at: row.get(1)?, json });
     }
     Ok(page)
-}
-
-fn signed(cursor: u64) -> i64 {
-    cursor.try_into().unwrap_or(i64::MAX)
 }

@@ -7,7 +7,9 @@
 mod error;
 mod events;
 mod open;
+mod search;
 mod sessions;
+mod spending;
 mod sync;
 
 use std::path::PathBuf;
@@ -15,8 +17,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use error::StoreError;
 pub use events::Log;
-use rusqlite::Connection;
+use rusqlite::{Connection, OpenFlags};
+pub use search::{Hit, Speaker};
 pub use sessions::{Filter, Found, Page, Row};
+pub use spending::{SpendingFilter, Spent};
 
 pub struct Store {
     path: PathBuf,
@@ -36,6 +40,16 @@ impl Store {
         query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
         query(&self.lock()).map_err(|source| StoreError::Read { path: self.path.clone(), source })
+    }
+
+    /// For a long read: on one snapshot and a connection of its own, so that no commit waits.
+    fn read_aside<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let read = || query(&*Connection::open_with_flags(&self.path, flags)?.transaction()?);
+        read().map_err(|source| StoreError::Read { path: self.path.clone(), source })
     }
 
     /// Runs `change` in one transaction.
@@ -59,4 +73,9 @@ impl Store {
 fn to_json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
     serde_json::to_string(value)
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
+
+/// SQLite has no unsigned numbers.
+fn signed(count: u64) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
 }

@@ -14,7 +14,10 @@ use crate::sync::Syncer;
 use crate::{Store, StoreError};
 
 /// A released migration never changes: add the next number.
-const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../migrations/001_sessions.sql"))];
+const MIGRATIONS: &[M<'_>] = &[
+    M::up(include_str!("../migrations/001_sessions.sql")),
+    M::up(include_str!("../migrations/002_records.sql")),
+];
 
 /// qcrd is the only writer, so this only rides out someone's `sqlite3` shell.
 const BUSY_TIMEOUT: Duration = Duration::from_millis(250);
@@ -31,6 +34,12 @@ impl Store {
         }
         let wal = prepare(&mut connection, path).map_err(failed)?;
         Ok(Self { path: path.into(), connection: Mutex::new(connection), syncer: Syncer::new(wal) })
+    }
+
+    /// What SQLite finds wrong with the file. It reads all of it.
+    pub fn faults(&self) -> Result<Vec<String>, StoreError> {
+        let sql = "SELECT * FROM pragma_quick_check(5) WHERE quick_check != 'ok'";
+        self.read_aside(|db| db.prepare(sql)?.query_map([], |row| row.get(0))?.collect())
     }
 
     /// Folds the write-ahead log into the database, so that the next start has nothing to replay.

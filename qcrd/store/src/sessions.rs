@@ -109,7 +109,12 @@ impl Store {
     /// Deletes a session and its log, unless it has work. Tells whether it did.
     pub fn delete(&self, id: &SessionId) -> Result<bool, StoreError> {
         let sql = "DELETE FROM sessions WHERE id = ? AND status IN ('idle', 'damaged')";
-        self.write(|db| db.execute(sql, [id.as_str()])).map(|deleted| deleted > 0)
+        let deleted = self.write(|db| db.execute(sql, [id.as_str()]))? > 0;
+        // No search can find it any more, and the next one tries this again.
+        if let Err(error) = self.wipe_deleted() {
+            tracing::warn!("a deleted session's words are still in the index: {error}");
+        }
+        Ok(deleted)
     }
 
     /// Flags a session in lists. Its next successful commit clears the flag.
@@ -143,7 +148,11 @@ pub(crate) fn status_name(status: Status) -> &'static str {
     }
 }
 
-fn rows(db: &Connection, clause: &str, params: impl Params) -> rusqlite::Result<Vec<Row>> {
+pub(crate) fn rows(
+    db: &Connection,
+    clause: &str,
+    params: impl Params,
+) -> rusqlite::Result<Vec<Row>> {
     let mut statement = db.prepare_cached(&format!("{SELECT} {clause}"))?;
     let found = statement.query_map(params, |row| {
         let (key, id, fault) = (row.get(0)?, row.get::<_, String>(1)?.into(), row.get(5)?);

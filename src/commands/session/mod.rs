@@ -1,6 +1,9 @@
 //! `qcr session`.
 
+mod copy;
+mod export;
 mod list;
+mod search;
 mod show;
 
 use clap::{Args, Subcommand};
@@ -39,6 +42,14 @@ pub enum Command {
     },
     /// Delete a session and its transcript for good
     Delete(Named),
+    /// Find sessions by the words in their prompts, replies and tool results
+    Search(search::Search),
+    /// Copy a session into a new one, and print its id
+    Fork(copy::Fork),
+    /// Write a session as JSON or Markdown
+    Export(export::Export),
+    /// Make a session in this directory from a JSON file, and print its id
+    Import(copy::Import),
 }
 
 #[derive(Args)]
@@ -54,6 +65,10 @@ pub async fn run(client: Client, command: Command) -> Result {
         Command::Wait(session) => wait(&client, &session.id).await,
         Command::Cancel(session) => cancel(&client, &session.id).await,
         Command::Delete(session) => delete(&client, &session.id).await,
+        Command::Search(args) => search::run(&client, args).await,
+        Command::Fork(args) => copy::fork(&client, args).await,
+        Command::Export(args) => export::run(&client, args).await,
+        Command::Import(args) => copy::import(&client, args).await,
         Command::Resume { session, prompt, choices } => {
             let args =
                 TurnArgs { resume: Some(session.id), prompt, choices, ..TurnArgs::default() };
