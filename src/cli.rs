@@ -47,6 +47,8 @@ pub enum Command {
     Config(crate::commands::config::Command),
     /// Answer a question in the inbox
     Answer(inbox::Answer),
+    /// Check the set-up, and say what to mend
+    Doctor(Listing),
     /// Sum up tokens, cache hits and cost
     Usage(crate::commands::usage::Usage),
     /// Start, stop or inspect the daemon

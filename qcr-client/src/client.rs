@@ -8,6 +8,7 @@ use hyper_util::rt::TokioIo;
 use interprocess::local_socket::tokio::Stream;
 use qcr_proto::v1::checkpoint_service_client::CheckpointServiceClient;
 use qcr_proto::v1::daemon_service_client::DaemonServiceClient;
+use qcr_proto::v1::doctor_service_client::DoctorServiceClient;
 use qcr_proto::v1::job_service_client::JobServiceClient;
 use qcr_proto::v1::provider_service_client::ProviderServiceClient;
 use qcr_proto::v1::record_service_client::RecordServiceClient;
@@ -72,6 +73,10 @@ impl Rpc {
 
     pub fn providers(&self) -> ProviderServiceClient<Channel> {
         ProviderServiceClient::new(self.channel.clone())
+    }
+
+    pub fn doctor(&self) -> DoctorServiceClient<Channel> {
+        DoctorServiceClient::new(self.channel.clone())
     }
 
     pub fn records(&self) -> RecordServiceClient<Channel> {

@@ -7,6 +7,7 @@ mod activity;
 mod daemon;
 mod error;
 mod grpc;
+mod memorix;
 mod process;
 mod sessions;
 

@@ -4,6 +4,7 @@ pub mod auth;
 mod chat;
 pub mod config;
 pub mod daemon;
+mod doctor;
 pub mod inbox;
 pub mod models;
 pub mod session;
@@ -28,6 +29,7 @@ pub async fn run(cli: Cli) -> Result {
         Some(Command::Models(args)) => models::list(&client, args).await,
         Some(Command::Config(command)) => config::run(&client, command).await,
         Some(Command::Answer(args)) => inbox::answer(&client, args).await,
+        Some(Command::Doctor(listing)) => doctor::run(&client, listing.json).await,
         Some(Command::Usage(args)) => usage::run(&client, args).await,
         Some(Command::Daemon(command)) => daemon::run(client, command).await,
     }

@@ -6,10 +6,15 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod auth;
+mod config;
+mod doctor;
 mod files;
+mod memorix;
 mod print;
 mod providers;
+mod records;
 mod search;
 mod shell;
 mod support;
 mod tui;
+mod usage;

@@ -47,7 +47,8 @@ const STORABLE: &[&str] = &[
 
 /// Storable unless they carry a password or a query. Without them, a saved key could go to the
 /// provider's public host instead of the user's own.
-const ENDPOINTS: &[&str] = &["AZURE_OPENAI_ENDPOINT", "OPENAI_API_BASE", "QCR_API_BASE"];
+const ENDPOINTS: &[&str] =
+    &["AZURE_OPENAI_ENDPOINT", "OPENAI_API_BASE", "QCR_API_BASE", "QCR_MEMORIX_URL"];
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]

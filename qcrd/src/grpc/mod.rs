@@ -2,6 +2,7 @@
 
 mod daemon;
 mod decode;
+mod doctor;
 mod encode;
 mod providers;
 mod records;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use futures_util::{Stream, StreamExt};
 use qcr_proto::MAX_MESSAGE_BYTES;
 use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
+use qcr_proto::v1::doctor_service_server::DoctorServiceServer;
 use qcr_proto::v1::provider_service_server::ProviderServiceServer;
 use qcr_proto::v1::record_service_server::RecordServiceServer;
 use qcr_proto::v1::session_service_server::SessionServiceServer;
@@ -37,6 +39,7 @@ pub async fn serve(
 ) -> Result<(), tonic::transport::Error> {
     let daemon = daemon::Service::new(sessions.clone(), connections, exit);
     let providers = ProviderServiceServer::new(providers::Service(sessions.clone()));
+    let doctor = DoctorServiceServer::new(doctor::Service(sessions.clone()));
     let records = RecordServiceServer::new(records::Service(sessions.clone()));
     let settings = SettingsServiceServer::new(settings::Service(sessions.clone()));
     let session_service = SessionServiceServer::new(sessions::Service(sessions));
@@ -44,6 +47,7 @@ pub async fn serve(
         .add_service(DaemonServiceServer::new(daemon))
         .add_service(providers)
         .add_service(session_service.max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(doctor)
         .add_service(records)
         .add_service(settings)
         .serve_with_incoming(incoming.map(Ok::<_, Infallible>))

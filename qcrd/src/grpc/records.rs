@@ -136,9 +136,10 @@ impl From<RecordError> for Status {
     fn from(error: RecordError) -> Self {
         let code = match error {
             RecordError::Session(error) => return error.into(),
-            RecordError::NoSuchTurn { .. } | RecordError::NotASession(_) | RecordError::Newer => {
-                Code::InvalidArgument
-            }
+            RecordError::NoSuchTurn { .. }
+            | RecordError::NotASession(_)
+            | RecordError::TooLarge(_)
+            | RecordError::Newer => Code::InvalidArgument,
             RecordError::Outputs { .. } | RecordError::Encode(_) => Code::Internal,
         };
         Self::new(code, one_line(&error.to_string(), 1_000))

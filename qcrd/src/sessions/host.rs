@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use qcr_core::agent::{EnvChange, Host, Kit, SaveError, SetupError};
 use qcr_core::env::Env;
 use qcr_core::event::{Entry, Options, Situation};
@@ -13,11 +14,13 @@ use qcr_store::{Log, StoreError};
 use super::envs::SessionEnv;
 use super::services::Services;
 use super::workshop::observe;
+use crate::memorix::Scribe;
 
 pub struct SessionHost {
     id: SessionId,
     services: Arc<Services>,
     log: Log,
+    scribe: Scribe,
     directory: PathBuf,
     project: PathBuf,
     env: SessionEnv,
@@ -35,6 +38,7 @@ impl SessionHost {
         let env = services.environments.get(&id)?;
         let (directory, project) = (summary.directory.clone(), summary.project.clone());
         Ok(Self {
+            scribe: Scribe::new(id.clone(), services.memorix.clone(), services.store.clone()),
             id,
             services,
             log,
@@ -70,6 +74,7 @@ impl Host for SessionHost {
         let had_file = self.has_work || has_work;
         if appended.is_ok() {
             self.has_work = has_work;
+            self.scribe.note(entries, summary);
         }
         if had_file && !self.has_work {
             self.services.environments.remember(&self.id, self.env.clone());
@@ -94,7 +99,7 @@ impl Host for SessionHost {
         if variables == *self.env.variables && is_whole == self.env.is_whole {
             return Ok(());
         }
-        let Services { store, environments, workshop } = &*self.services;
+        let Services { store, environments, workshop, .. } = &*self.services;
         store.store_env(&self.id, &workshop.storable(&variables)).map_err(save_error)?;
         self.env = SessionEnv { variables: Arc::new(variables), is_whole };
         environments.remember(&self.id, self.env.clone());
@@ -107,7 +112,7 @@ impl Host for SessionHost {
     fn equip(&self, options: &Options) -> Result<Kit, SetupError> {
         let (workshop, env) = (&self.services.workshop, &self.env.variables);
         let places = workshop.places(&self.id, &self.directory, &self.project, env);
-        workshop.equip(places, env, options).map_err(|error| {
+        workshop.equip(places, env, options).inspect(|kit| self.scribe.equip(kit)).map_err(|error| {
             let needs_environment = error.needs_key() && !self.env.is_whole;
             let message = if needs_environment {
                 format!(
@@ -118,6 +123,10 @@ impl Host for SessionHost {
             };
             SetupError { message, needs_environment }
         })
+    }
+
+    fn recall(&self, _: &Kit, query: &str) -> BoxFuture<'static, Option<String>> {
+        self.scribe.recall(query)
     }
 
     fn observe(&self, kit: &Kit) -> Situation {

@@ -75,7 +75,7 @@ impl Sessions {
         recovery: Recovery,
     ) -> Arc<Self> {
         Arc::new(Self {
-            services: Arc::new(Services { store, environments, workshop }),
+            services: Arc::new(Services { store, environments, workshop, memorix: Arc::default() }),
             recovery,
             slots: Mutex::default(),
             changes: Arc::default(),
@@ -90,6 +90,10 @@ impl Sessions {
 
     pub fn workshop(&self) -> &Workshop {
         &self.services.workshop
+    }
+
+    pub fn memorix(&self) -> &crate::memorix::Memorix {
+        &self.services.memorix
     }
 
     /// Counts the sessions that have a task.
@@ -196,6 +200,7 @@ impl Sessions {
             task.send(Command::Shutdown).ok();
         }
         self.working.none().await;
+        self.memorix().flush().await;
     }
 
     fn with_task<T>(

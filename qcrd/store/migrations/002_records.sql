@@ -35,3 +35,6 @@ CREATE TABLE search_progress (
     session INTEGER PRIMARY KEY,
     cursor INTEGER NOT NULL
 ) STRICT;
+
+-- The id that the memorix service gave the session, if it is in use.
+ALTER TABLE sessions ADD COLUMN memorix_id TEXT;

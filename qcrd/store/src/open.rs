@@ -38,7 +38,7 @@ impl Store {
 
     /// What SQLite finds wrong with the file. It reads all of it.
     pub fn faults(&self) -> Result<Vec<String>, StoreError> {
-        let sql = "SELECT * FROM pragma_quick_check(5) WHERE quick_check != 'ok'";
+        let sql = "SELECT * FROM pragma_quick_check WHERE quick_check != 'ok'";
         self.read_aside(|db| db.prepare(sql)?.query_map([], |row| row.get(0))?.collect())
     }
 

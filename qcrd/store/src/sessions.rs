@@ -133,6 +133,17 @@ impl Store {
         Ok(json.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default())
     }
 
+    pub fn memorix_id(&self, id: &SessionId) -> Result<Option<String>, StoreError> {
+        let sql = "SELECT memorix_id FROM sessions WHERE id = ?";
+        self.read(|db| db.query_row(sql, [id.as_str()], |row| row.get(0)).optional())
+            .map(Option::flatten)
+    }
+
+    pub fn set_memorix_id(&self, id: &SessionId, theirs: &str) -> Result<(), StoreError> {
+        let sql = "UPDATE sessions SET memorix_id = ? WHERE id = ?";
+        self.write(|db| db.execute(sql, [theirs, id.as_str()])).map(drop)
+    }
+
     pub fn store_env(&self, id: &SessionId, env: &Env) -> Result<(), StoreError> {
         let sql = "UPDATE sessions SET env = ?1 WHERE id = ?2 AND env != ?1";
         self.write(|db| db.prepare_cached(sql)?.execute(params![to_json(env)?, id.as_str()]))

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use qcr_core::event::{Entry, Event};
+use qcr_core::event::{CallResult, Entry, Event};
 use qcr_core::id::SessionId;
 use qcr_core::message::Usage;
 use qcr_core::state::Summary;
+use qcr_core::tool::Output;
 use rusqlite::{Connection, params};
 
 use crate::{Store, StoreError, signed};
@@ -93,6 +94,10 @@ pub(crate) fn record(
         let (by, usage, is_compaction) = match &entry.event {
             Event::Replied { reply, .. } => (&reply.by, reply.usage, false),
             Event::Compacted(compaction) => (&compaction.by, compaction.usage, true),
+            Event::CallFinished(CallResult {
+                output: Output { spent: Some((by, usage)), .. },
+                ..
+            }) => (by, *usage, false),
             _ => continue,
         };
         let ended = entries[index..].iter().find_map(|later| match &later.event {

@@ -109,6 +109,9 @@ fn overlay_env(settings: &mut Settings, env: &Env) -> Result<(), SettingsError> 
     const COUNT: &str = "a whole number above 0";
     settings
         .choose_model(env.get("QCR_PROVIDER").map(str::trim), env.get("QCR_MODEL").map(str::trim));
+    if let Some(url) = env.get("QCR_MEMORIX_URL") {
+        settings.memorix.url = url.trim().into();
+    }
     let model = &mut settings.model;
     let max_tokens = variable(env, "QCR_MAX_TOKENS", COUNT, |count| *count > 0)?;
     model.max_tokens = max_tokens.or(model.max_tokens);

@@ -7,6 +7,7 @@ mod explain;
 mod file;
 mod key;
 mod layers;
+mod memorix;
 mod providers;
 
 use schemars::JsonSchema;
@@ -17,6 +18,7 @@ pub use self::explain::{Explained, Setting, Source};
 pub use self::file::SettingsError;
 pub use self::key::Key;
 pub use self::layers::{Loaded, load, load_user};
+pub use self::memorix::MemorixSettings;
 pub use self::providers::*;
 use crate::gate::Mode;
 
@@ -41,6 +43,8 @@ pub struct Settings {
     pub language: Option<String>,
     /// Which environment variables are stored, and which reach commands.
     pub env: EnvSettings,
+    /// A memorix server, to keep memories between sessions.
+    pub memorix: MemorixSettings,
     /// The daemon's own behaviour. Read when it starts.
     pub daemon: DaemonSettings,
     /// The model that the Oracle tool asks.

@@ -29,7 +29,8 @@ pub fn render(id: &SessionId, summary: &Summary, entries: &[Entry]) -> String {
             }
             Event::InputDelivered { input, .. } if input.kind == InputKind::Compact => {}
             Event::InputDelivered { input, attachments } => {
-                blocks.extend(["**User**".into(), quoted(&input.text)]);
+                let speaker = if input.kind == InputKind::Report { "**qcr**" } else { "**User**" };
+                blocks.extend([speaker.into(), quoted(&input.text)]);
                 blocks.extend((!input.data.is_empty()).then(|| fenced("", &input.data)));
                 for file in attachments {
                     blocks.push(format!("Attached: {}", label(&file.path)));
@@ -42,6 +43,9 @@ pub fn render(id: &SessionId, summary: &Summary, entries: &[Entry]) -> String {
                 "**Compacted.** From here on, the model saw this summary:".into(),
                 quoted(&compaction.summary),
             ]),
+            Event::Rewound(_) => blocks.push(
+                "**Rewound.** From here on, the model no longer saw the latest turns.".into(),
+            ),
             Event::Notice(text) => blocks.push(format!("*{}*", label(text))),
             Event::TurnEnded(end) if end.outcome != Outcome::Done => {
                 blocks.push(format!("*The turn ended: {}*", label(&end.reason)));

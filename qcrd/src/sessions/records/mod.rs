@@ -8,6 +8,7 @@ mod fork;
 mod import;
 mod markdown;
 mod plain;
+mod teller;
 mod transcript;
 pub mod usage;
 
@@ -32,6 +33,8 @@ pub enum RecordError {
     NoSuchTurn { asked: u32, turns: u32 },
     #[error("this is not a session file: {0}; give the JSON that `qcr session export` writes")]
     NotASession(String),
+    #[error("this session is too large: {0}; import a shorter one")]
+    TooLarge(String),
     #[error("this file was exported by a newer qcr; upgrade qcr")]
     Newer,
     #[error("cannot copy the saved output {}: {source}; check the disk", path.display())]
