@@ -92,6 +92,7 @@ event:
   provider: "Provider: %{name}"
   refusal: "The model declined to go on."
   retry: "Trying again in %{wait}: %{reason}"
+  rewound: "Rewound: the model sees the conversation as it was earlier."
   title: "Title: %{name}"
   worked: "Done in %{time}"
 
@@ -139,6 +140,7 @@ mode:
   auto: "Edit files and run commands freely"
   read-only: "Read only; refuse edits and commands"
   suggest: "Read; ask before edits and commands"
+  workspace: "Edit the project; run commands in a sandbox"
 
 notify:
   done: "Done"
@@ -158,8 +160,12 @@ picker:
   nothing: "Nothing matches."
 
 question:
+  always: "Yes, and always: %{rules}"
   approval: "Allow %{tool}? It %{reason}."
+  choice: "The model asks"
   "no": "No, and say why"
+  other: "Answer in your own words"
+  own_answer: "Your answer"
   pause: "Go on with this turn?"
   pause_keys: "Yes, with this shell's environment"
   pause_no: "No, stop here"
@@ -169,6 +175,7 @@ question:
   plan_yes: "Yes, go ahead"
   reason: "What should it do instead? (optional)"
   rows: "Lines %{first}–%{last} of %{count}"
+  send_ticked: "Send the ticked ones"
   session: "Yes, and for this session: %{scope}"
   unknown: "This question needs a newer qcr to show it."
   "yes": "Yes, once"

@@ -92,6 +92,7 @@ event:
   provider: "服务商：%{name}"
   refusal: "模型拒绝继续。"
   retry: "%{wait} 后重试：%{reason}"
+  rewound: "已回退：模型看到的是较早时的对话。"
   title: "标题：%{name}"
   worked: "用时 %{time}"
 
@@ -139,6 +140,7 @@ mode:
   auto: "自行修改文件、运行命令"
   read-only: "只读，拒绝修改和命令"
   suggest: "可读取；修改和运行命令前先询问"
+  workspace: "可修改项目，命令在沙箱中运行"
 
 notify:
   done: "已完成"
@@ -158,8 +160,12 @@ picker:
   nothing: "没有匹配项。"
 
 question:
+  always: "始终允许：%{rules}"
   approval: "允许 %{tool} 吗？（%{reason}）"
+  choice: "模型想问你"
   "no": "不允许，并说明原因"
+  other: "自己输入回答"
+  own_answer: "你的回答"
   pause: "继续本轮吗？"
   pause_keys: "继续，并使用当前终端的环境变量"
   pause_no: "不继续，到此为止"
@@ -169,6 +175,7 @@ question:
   plan_yes: "执行"
   reason: "希望它怎么做？（可不填）"
   rows: "第 %{first}–%{last} 行，共 %{count} 行"
+  send_ticked: "发送已勾选的项"
   session: "允许，且本会话内不再询问：%{scope}"
   unknown: "需要更新版本的 qcr 才能显示这个问题。"
   "yes": "允许一次"

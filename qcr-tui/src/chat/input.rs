@@ -16,8 +16,8 @@ use crate::transcript::{self, Pager};
 use crate::widgets::{Field, Item, Outcome, Picker, QuestionPanel};
 
 /// In the order in which a key cycles through them: tightening never passes through `auto`.
-const MODES: [ApprovalMode; 3] =
-    [ApprovalMode::Suggest, ApprovalMode::ReadOnly, ApprovalMode::Auto];
+const MODES: [ApprovalMode; 4] =
+    [ApprovalMode::Suggest, ApprovalMode::ReadOnly, ApprovalMode::Workspace, ApprovalMode::Auto];
 
 impl Chat {
     pub fn contexts(&self) -> &'static [Context] {
@@ -154,7 +154,7 @@ impl Chat {
         let draft = self.composer.text().to_owned();
         let request = commands::parse(&draft).map_err(|mistake| self.feed.error(mistake)).ok()?;
         self.put_draft_away();
-        // A reply to a plan or a pause is a new prompt, which takes the question's place.
+        // A reply to any other question is a new prompt, which takes the question's place.
         let question =
             self.link.session.question.as_ref().and_then(|question| question.kind.as_ref());
         let steers =

@@ -43,6 +43,9 @@ impl Detail {
 /// Each entry starts with a blank row. Bookkeeping makes no rows.
 fn render(event: &Event, detail: Detail, width: usize) -> Vec<Row> {
     match &event.kind {
+        Some(Kind::InputDelivered(input)) if input.kind() == InputKind::Report => {
+            note::info(&input.text, width)
+        }
         Some(Kind::InputDelivered(input)) => prompt(input, detail, width),
         Some(Kind::Replied(reply)) => {
             let text = markdown::render(&reply.text, width.saturating_sub(MARGIN));
@@ -54,6 +57,7 @@ fn render(event: &Event, detail: Detail, width: usize) -> Vec<Row> {
         Some(Kind::Answered(answer)) if answer.decision() == Decision::AllowForSession => {
             note::info(&t!("event.allowed_for_session"), width)
         }
+        Some(Kind::Rewound(_)) => note::info(&t!("event.rewound"), width),
         Some(Kind::Notice(notice)) => note::warning(&notice.text, width),
         Some(Kind::Compacted(compacted)) => {
             let mut rows = note::info(&t!("event.compacted"), width);

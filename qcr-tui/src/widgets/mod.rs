@@ -1,5 +1,6 @@
 //! Parts that several screens use. Each holds its own state, takes `Input` and makes rows.
 
+mod choices;
 mod editor;
 mod field;
 mod menu;

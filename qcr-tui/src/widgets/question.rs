@@ -1,4 +1,4 @@
-//! A question that waits for the user: an approval, a plan or a pause.
+//! A question that waits for the user: an approval, a plan, a pause or the model's own.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use ratatui::text::Span;
 use rust_i18n::t;
 use tokio::time::Instant;
 
+use super::choices::{Pick, choices};
 use super::{Field, Outcome};
 use crate::keys::{Action, Context, Input};
 use crate::screen::Canvas;
@@ -27,8 +28,10 @@ pub struct QuestionPanel {
     session_id: String,
     question: Question,
     selected: usize,
-    /// Open once the user has chosen no.
-    reason: Option<Field>,
+    /// The options chosen so far, where there may be several.
+    ticked: Vec<String>,
+    /// Open once the user has made a choice that takes words.
+    reason: Option<(Decision, Field)>,
     ready_at: Instant,
     /// The command, diff or plan, and the width that it was laid out for.
     body: (Vec<Row>, usize),
@@ -49,6 +52,7 @@ impl QuestionPanel {
             session_id: session.id.clone(),
             question: question.clone(),
             selected: 0,
+            ticked: Vec::new(),
             reason: None,
             ready_at: Instant::now() + GRACE,
             body: Default::default(),
@@ -91,15 +95,17 @@ impl QuestionPanel {
 
     /// `Dismissed` means that the input is not for this panel.
     pub fn handle(&mut self, input: &Input) -> Outcome<Answer> {
-        if let Some(field) = &mut self.reason {
+        if let Some((decision, field)) = &mut self.reason {
+            let decision = *decision;
             match field.handle(input) {
-                Outcome::Done(reason) => return self.answer(Decision::Deny, reason),
+                Outcome::Done(words) if words.is_empty() && decision == Decision::Allow => {}
+                Outcome::Done(words) => return self.answer(decision, words),
                 Outcome::Dismissed => self.reason = None,
                 Outcome::Pending => {}
             }
             return Outcome::Pending;
         }
-        let choices = self.choices();
+        let choices = choices(&self.question);
         let last = choices.len() - 1;
         let chosen = match input {
             Input::Action(Action::Up) => return self.select(self.selected.saturating_sub(1)),
@@ -111,14 +117,26 @@ impl QuestionPanel {
             Input::Char(digit @ '1'..='9') => *digit as usize - '1' as usize,
             _ => return Outcome::Dismissed,
         };
-        match choices.get(chosen) {
-            Some((Decision::Deny, _)) if !matches!(self.question.kind, Some(Kind::Pause(_))) => {
-                self.reason = Some(Field::new(t!("question.reason")));
-                self.select(chosen)
+        let Some((pick, label)) = choices.into_iter().nth(chosen) else {
+            return Outcome::Dismissed;
+        };
+        match pick {
+            Pick::Decide(decision) => return self.answer(decision, String::new()),
+            Pick::Say => return self.answer(Decision::Allow, label),
+            Pick::Explain(Decision::Deny) => {
+                self.reason = Some((Decision::Deny, Field::new(t!("question.reason"))))
             }
-            Some((decision, _)) => self.answer(*decision, String::new()),
-            None => Outcome::Dismissed,
+            Pick::Explain(decision) => {
+                self.reason = Some((decision, Field::new(t!("question.own_answer"))))
+            }
+            Pick::Tick if self.ticked.contains(&label) => {
+                self.ticked.retain(|ticked| *ticked != label)
+            }
+            Pick::Tick => self.ticked.push(label),
+            Pick::SendTicked if self.ticked.is_empty() => {}
+            Pick::SendTicked => return self.answer(Decision::Allow, self.ticked.join("\n")),
         }
+        self.select(chosen)
     }
 
     fn select(&mut self, index: usize) -> Outcome<Answer> {
@@ -143,35 +161,14 @@ impl QuestionPanel {
         })
     }
 
-    /// Yes comes first and no last.
-    fn choices(&self) -> Vec<(Decision, Cow<'static, str>)> {
-        let (yes, no) = match &self.question.kind {
-            Some(Kind::Plan(_)) => (t!("question.plan_yes"), t!("question.plan_no")),
-            Some(Kind::Pause(pause)) if pause.needs_environment => {
-                (t!("question.pause_keys"), t!("question.pause_no"))
-            }
-            Some(Kind::Pause(_)) => (t!("question.pause_yes"), t!("question.pause_no")),
-            _ => (t!("question.yes"), t!("question.no")),
-        };
-        let mut choices = vec![(Decision::Allow, yes), (Decision::Deny, no)];
-        if let Some(Kind::Approval(approval)) = &self.question.kind
-            && !approval.session_scope.is_empty()
-        {
-            choices.insert(
-                1,
-                (Decision::AllowForSession, t!("question.session", scope = approval.session_scope)),
-            );
-        }
-        choices
-    }
-
     /// One line that says what is asked.
-    pub fn headline(question: &Question) -> Cow<'static, str> {
+    fn headline(question: &Question) -> Cow<'static, str> {
         match &question.kind {
             Some(Kind::Approval(approval)) => {
                 let tool = approval.call.as_ref().map_or("", |call| &call.name);
                 t!("question.approval", tool = tool, reason = approval.reason)
             }
+            Some(Kind::Choice(_)) => t!("question.choice"),
             Some(Kind::Plan(_)) => t!("question.plan"),
             Some(Kind::Pause(_)) => t!("question.pause"),
             None => t!("question.unknown"),
@@ -185,6 +182,7 @@ impl QuestionPanel {
                 rows.extend(diff::render(&approval.diff, width));
                 rows
             }
+            Some(Kind::Choice(choice)) => markdown::render(&choice.question, width),
             Some(Kind::Plan(plan)) => markdown::render(&plan.text, width),
             Some(Kind::Pause(pause)) => text::wrap([Span::raw(&pause.reason)], width),
             None => Vec::new(),
@@ -200,17 +198,22 @@ impl QuestionPanel {
         ));
         let mut footer = Frame::from(vec![Row::default()]);
         let active = focused && self.ready_at().is_none();
-        for (index, (_, label)) in self.choices().into_iter().enumerate() {
+        for (index, (pick, label)) in choices(&self.question).into_iter().enumerate() {
             let (marker, style) = match (active, index == self.selected) {
                 (true, true) => ('›', theme::SELECTED),
                 (true, false) => (' ', theme::PLAIN),
                 (false, _) => (' ', theme::FAINT),
             };
-            let number = Span::styled(format!("{marker} {}. ", index + 1), style);
+            let tick = match pick {
+                Pick::Tick if self.ticked.contains(&label) => "[x] ",
+                Pick::Tick => "[ ] ",
+                _ => "",
+            };
+            let number = Span::styled(format!("{marker} {}. {tick}", index + 1), style);
             footer.append(text::item(number, [Span::styled(label, style)], width));
         }
         let hint = match &mut self.reason {
-            Some(field) => {
+            Some((_, field)) => {
                 footer.append(field.view(width));
                 canvas.keys.hints(&[
                     (Context::Select, Action::Accept, t!("hint.send")),
