@@ -5,16 +5,25 @@
 // Helpers outside `#[test]` functions fail by panicking too.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod approvals;
 mod auth;
+mod compaction;
 mod config;
+mod daemon;
 mod doctor;
 mod files;
+mod instructions;
 mod memorix;
 mod print;
 mod providers;
+mod real_model;
 mod records;
+mod recovery;
 mod search;
+mod session_tools;
+mod sessions;
 mod shell;
 mod support;
 mod tui;
+mod turns;
 mod usage;

@@ -51,6 +51,13 @@ impl Providers {
         Provider::all(settings).any(|known| known.id == provider)
     }
 
+    /// The variables that can hold this provider's key or URL.
+    pub fn variables(&self, provider: &str, settings: &Settings) -> Vec<String> {
+        let Ok(provider) = Provider::find(provider, settings) else { return Vec::new() };
+        let own = provider.key_variables().iter().chain(&provider.entry.base_variable).cloned();
+        own.chain(["QCR_API_BASE".into()]).collect()
+    }
+
     /// The model that the settings name, with the gaps filled from defaults and the keys at hand.
     pub fn choose(&self, settings: &Settings, env: &Env) -> Result<ModelName, SetupError> {
         let provider = self.setup(settings, env).chosen()?;

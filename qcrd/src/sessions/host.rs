@@ -112,21 +112,19 @@ impl Host for SessionHost {
     fn equip(&self, options: &Options) -> Result<Kit, SetupError> {
         let (workshop, env) = (&self.services.workshop, &self.env.variables);
         let places = workshop.places(&self.id, &self.directory, &self.project, env);
-        workshop.equip(places, env, options).inspect(|kit| self.scribe.equip(kit)).map_err(|error| {
-            let needs_environment = error.needs_key() && !self.env.is_whole;
-            let message = if needs_environment {
-                format!(
-                    "the shell that gave this session its key is gone ({error}), then approve this"
-                )
-            } else {
-                error.to_string()
-            };
-            SetupError { message, needs_environment }
-        })
-    }
-
-    fn recall(&self, _: &Kit, query: &str) -> BoxFuture<'static, Option<String>> {
-        self.scribe.recall(query)
+        let gone = |what: &str| SetupError {
+            message: format!(
+                "{what} was in a shell that is gone; approve this from a shell that has it"
+            ),
+            needs_environment: true,
+        };
+        match workshop.equip(places, env, options) {
+            Ok(kit) => workshop.lost_variable(&kit, env).map_or(Ok(kit), |name| Err(gone(&name))),
+            Err(error) if error.needs_key() && !self.env.is_whole => {
+                Err(gone("this session's key"))
+            }
+            Err(error) => Err(SetupError { message: error.to_string(), needs_environment: false }),
+        }
     }
 
     fn observe(&self, kit: &Kit) -> Situation {

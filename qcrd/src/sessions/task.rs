@@ -55,7 +55,11 @@ pub async fn run(
 
     let cut_off = (state.summary.status() == Status::Running).then(|| {
         let rebooted = !services.environments.is_saved(&id);
-        CutOff { draft, hold: recovery.reason_to_hold(state.summary.updated_at, rebooted) }
+        CutOff {
+            draft,
+            hold: recovery.reason_to_hold(state.summary.updated_at, rebooted),
+            needs_environment: rebooted,
+        }
     });
     let mut agent = Agent::new(id.clone(), state, Box::new(host), feed.clone(), commands);
     let work = async {

@@ -14,6 +14,9 @@ use qcr_core::tool::{Models, Observer, Stamp, ToolError};
 use qcr_core::toolbox::Toolbox;
 use qcr_providers::Providers;
 
+/// In a stored environment: the names of the variables that were left out.
+const NOT_STORED: &str = "QCR_NOT_STORED";
+
 /// Each is one line with the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 pub enum WorkshopError {
@@ -189,7 +192,25 @@ impl Workshop {
         let settings =
             settings::load_user(&self.qcr_home.join("settings.json")).unwrap_or_default();
         let keys = qcr_providers::key_variables(&settings);
-        env.storable(&settings.env.persist).filtered(|name| !keys.iter().any(|key| key == name))
+        let mut stored = env
+            .storable(&settings.env.persist)
+            .filtered(|name| !keys.iter().any(|key| key == name));
+        let lost = env
+            .iter()
+            .map(|(name, _)| name)
+            .filter(|name| stored.get(name).is_none() && env.get(name).is_some());
+        let lost =
+            env.get(NOT_STORED).map_or_else(|| lost.collect::<Vec<_>>().join(" "), String::from);
+        stored.set(NOT_STORED, &lost);
+        stored
+    }
+
+    /// The variable that gave this model its key or URL, if `env` came from the database without it.
+    /// A request made anyway would fail, or go to the provider's public host.
+    pub fn lost_variable(&self, kit: &Kit, env: &Env) -> Option<String> {
+        let lost = env.get(NOT_STORED)?;
+        let wanted = self.providers.variables(&kit.model.name().provider, &kit.settings);
+        wanted.into_iter().find(|name| lost.split(' ').any(|lost| lost == name))
     }
 
     /// "anthropic:claude" names a provider too, but "qwen3:8b" is only a model.

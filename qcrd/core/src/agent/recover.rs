@@ -15,6 +15,8 @@ pub struct CutOff {
     pub draft: String,
     /// Why the turn should wait for a person, if it should.
     pub hold: Option<String>,
+    /// The session's environment is gone, so whoever resumes the turn must bring one.
+    pub needs_environment: bool,
 }
 
 impl Agent {
@@ -24,7 +26,8 @@ impl Agent {
         self.unwind(step).await
     }
 
-    async fn record_cut_off(&mut self, CutOff { draft, hold }: CutOff) -> Flow {
+    async fn record_cut_off(&mut self, cut_off: CutOff) -> Flow {
+        let CutOff { draft, hold, needs_environment } = cut_off;
         if self.state.turn.is_none() && hold.is_some() {
             self.begin().await?;
         }
@@ -42,10 +45,9 @@ impl Agent {
             format!("this turn was cut off {MAX_CUT_OFFS} times without finishing a step")
         });
         events.push(match hold.or(stuck) {
-            Some(reason) => Event::Asked(Question::new(QuestionKind::Pause {
-                reason,
-                needs_environment: false,
-            })),
+            Some(reason) => {
+                Event::Asked(Question::new(QuestionKind::Pause { reason, needs_environment }))
+            }
             None => Event::Notice("qcrd restarted; the turn goes on".into()),
         });
         self.commit(events).await
