@@ -131,8 +131,14 @@ fn search_keeps_up_and_a_deleted_session_leaves_no_word_behind() {
     go_on(&world, &id, "wombatword");
     assert_eq!(search(&world, "wombatword"), [id.as_str()]);
 
+    // Enough other words that the index takes several steps to rewrite.
+    let filler: String = (0..60_000).map(|n| format!("a{n} ")).collect();
+    let other = import(&world, &json!({"messages": [{"role": "user", "content": filler}]}));
+    assert_eq!(search(&world, "a59999"), [other.as_str()]);
+
     session(&world, &["delete", &id]);
     assert!(search(&world, "wombatword").is_empty());
+    assert_eq!(search(&world, "a59999"), [other]);
     world.qcr(&["daemon", "stop"]).ok();
     let database = fs::read(world.qcr_home().join("qcr.db")).unwrap();
     let text = String::from_utf8_lossy(&database);

@@ -19,16 +19,15 @@ CREATE TABLE spending (
     unpriced INTEGER NOT NULL
 ) STRICT;
 
--- The text of events. A row's id is its session's key in the high 32 bits, and its cursor.
--- It keeps its own copy of the text: without that, FTS5 cannot wipe a deleted row's words.
+-- The words of events. A row's id is its session's key in the high 32 bits, and its cursor.
 CREATE VIRTUAL TABLE search USING fts5 (
     text,
     -- The words of `text` that are in camel case, taken apart.
     humps,
-    speaker UNINDEXED,
+    content = '',
+    contentless_delete = 1,
     tokenize = 'unicode61 remove_diacritics 2'
 );
-INSERT INTO search (search, rank) VALUES ('secure-delete', 1);
 
 -- How far each session is in `search`. A row without its session marks text that is still to be wiped.
 CREATE TABLE search_progress (

@@ -222,7 +222,11 @@ fn insert(db: &Connection, key: i64, entries: &[Entry]) -> rusqlite::Result<()> 
     Ok(())
 }
 
-fn page(db: &Connection, clause: &str, params: impl Params) -> rusqlite::Result<Vec<Stored>> {
+pub(crate) fn page(
+    db: &Connection,
+    clause: &str,
+    params: impl Params,
+) -> rusqlite::Result<Vec<Stored>> {
     let sql = format!("SELECT cursor, at, event FROM events WHERE session = ? AND {clause}");
     let mut statement = db.prepare_cached(&sql)?;
     let mut rows = statement.query(params)?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MemorixSettings {
-    /// Use memorix. It is then sent a session's first prompt, its answers and its todos.
+    /// Use memorix. It is then sent parts of prompts, each turn's answer and the todos.
     pub enabled: bool,
     /// The server's base URL. QCR_MEMORIX_URL overrides it.
     pub url: String,

@@ -14,15 +14,15 @@ use crate::{Store, StoreError, signed};
 const BATCH_BYTES: usize = 128 << 10;
 /// A tool's result is shorter, so this only cuts a huge paste.
 const MAX_EVENT_CHARS: usize = 500_000;
-/// Wiping a row costs several times what adding it did.
-const WIPED_ROWS: u32 = 16;
+const DELETED_ROWS: u32 = 500;
+const MERGED_PAGES: i32 = 64;
 
 /// An event that the index has yet to pass.
 struct Pending {
     session: i64,
     cursor: u64,
-    /// Its speaker and its two columns, if it has any text.
-    row: Option<(Speaker, String, String)>,
+    /// Its two columns, if it has any text.
+    row: Option<(String, String)>,
 }
 
 impl Store {
@@ -39,11 +39,11 @@ impl Store {
         for (session, done, last) in behind {
             for entry in self.entries_between(session, done.unsigned_abs(), last.unsigned_abs()) {
                 let Entry { cursor, event, .. } = entry?.parse_or_notice();
-                let row = said(event).map(|(speaker, text)| {
+                let row = said(event).map(|(_, text)| {
                     let text = without_middle(&text, MAX_EVENT_CHARS);
-                    (speaker, words::spaced(&text), words::humps(&text))
+                    (words::spaced(&text), words::humps(&text))
                 });
-                bytes += size_of::<Pending>() + row.as_ref().map_or(0, |(_, text, _)| text.len());
+                bytes += size_of::<Pending>() + row.as_ref().map_or(0, |(text, _)| text.len());
                 batch.push(Pending { session, cursor, row });
                 if bytes >= BATCH_BYTES {
                     self.write(|db| add(db, &std::mem::take(&mut batch)))?;
@@ -54,17 +54,34 @@ impl Store {
         if batch.is_empty() { Ok(()) } else { self.write(|db| add(db, &batch)) }
     }
 
-    /// Takes the text of deleted sessions out of the index.
+    /// Takes the words of deleted sessions out of the index.
     pub(crate) fn wipe_deleted(&self) -> Result<(), StoreError> {
         let sql =
             "SELECT session FROM search_progress WHERE session NOT IN (SELECT key FROM sessions)";
         let deleted: Vec<i64> =
             self.read_aside(|db| db.prepare(sql)?.query_map([], |row| row.get(0))?.collect())?;
-        for session in deleted {
-            while self.write(|db| wipe_some(db, session))? {
-                // The lock is not fair, and would otherwise come straight back here.
-                std::thread::sleep(std::time::Duration::from_micros(100));
-            }
+        if deleted.is_empty() {
+            return Ok(());
+        }
+        for session in &deleted {
+            self.in_steps(|db| delete_some(db, *session))?;
+        }
+        // A deleted row is only hidden until the index is rewritten. FTS5's secure-delete would
+        // spare that, but takes milliseconds for each row.
+        let mut pages = -MERGED_PAGES;
+        self.in_steps(|db| merge(db, std::mem::replace(&mut pages, MERGED_PAGES)))?;
+        let sql = "DELETE FROM search_progress WHERE session = ?";
+        self.write(|db| deleted.iter().try_for_each(|session| db.execute(sql, [session]).map(drop)))
+    }
+
+    /// Commits `step` until it finds nothing to do.
+    fn in_steps(
+        &self,
+        mut step: impl FnMut(&Connection) -> rusqlite::Result<bool>,
+    ) -> Result<(), StoreError> {
+        while self.write(&mut step)? {
+            // The lock is not fair, and would otherwise come straight back here.
+            std::thread::sleep(std::time::Duration::from_micros(100));
         }
         Ok(())
     }
@@ -75,7 +92,7 @@ fn add(db: &Connection, batch: &[Pending]) -> rusqlite::Result<()> {
         "SELECT coalesce(cursor, 0) FROM sessions LEFT JOIN search_progress ON session = key WHERE key = ?",
     )?;
     let mut insert =
-        db.prepare_cached("INSERT INTO search (rowid, text, humps, speaker) VALUES (?, ?, ?, ?)")?;
+        db.prepare_cached("INSERT INTO search (rowid, text, humps) VALUES (?, ?, ?)")?;
     let mut advance = db.prepare_cached("REPLACE INTO search_progress VALUES (?, ?)")?;
     for events in batch.chunk_by(|a, b| a.session == b.session) {
         let Some(&Pending { session, cursor: last, .. }) = events.last() else { continue };
@@ -84,8 +101,8 @@ fn add(db: &Connection, batch: &[Pending]) -> rusqlite::Result<()> {
         let Some(done) = done.filter(|done| *done < signed(last)) else { continue };
         for Pending { cursor, row, .. } in events.iter().filter(|event| signed(event.cursor) > done)
         {
-            if let Some((speaker, text, humps)) = row {
-                insert.execute(params![row_id(session, *cursor), text, humps, *speaker as u8])?;
+            if let Some((text, humps)) = row {
+                insert.execute(params![row_id(session, *cursor), text, humps])?;
             }
         }
         advance.execute([session, signed(last)])?;
@@ -93,18 +110,22 @@ fn add(db: &Connection, batch: &[Pending]) -> rusqlite::Result<()> {
     Ok(())
 }
 
-/// Tells whether there is more to wipe.
-fn wipe_some(db: &Connection, session: i64) -> rusqlite::Result<bool> {
+fn delete_some(db: &Connection, session: i64) -> rusqlite::Result<bool> {
     let sql = "DELETE FROM search WHERE rowid IN
                (SELECT rowid FROM search WHERE rowid >= ? AND rowid < ? LIMIT ?)";
-    let wiped = db.execute(sql, params![row_id(session, 0), row_id(session + 1, 0), WIPED_ROWS])?;
-    if wiped == 0 {
-        db.execute("DELETE FROM search_progress WHERE session = ?", [session])?;
-    }
-    Ok(wiped > 0)
+    Ok(db.execute(sql, params![row_id(session, 0), row_id(session + 1, 0), DELETED_ROWS])? > 0)
 }
 
-fn said(event: Event) -> Option<(Speaker, String)> {
+/// A negative count of pages begins a rewrite of the whole index, and a positive one goes on with it.
+fn merge(db: &Connection, pages: i32) -> rusqlite::Result<bool> {
+    let before = db.total_changes();
+    db.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", [pages])?;
+    // The command itself counts as one change.
+    Ok(db.total_changes() > before + 1)
+}
+
+/// Who speaks in an event, and what is searched of it.
+pub(super) fn said(event: Event) -> Option<(Speaker, String)> {
     let (speaker, texts) = match event {
         Event::Configured(options) => (Speaker::User, vec![options.title?]),
         Event::InputDelivered { input, attachments } => {

@@ -8,17 +8,17 @@ use std::path::Path;
 
 use rusqlite::{Connection, params};
 
+use crate::events::page;
 use crate::sessions::rows;
 use crate::{Row, Store, StoreError};
 
 const CURSOR_BITS: u32 = 32;
 
-/// The numbers are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Speaker {
-    User = 0,
-    Agent = 1,
-    Tool = 2,
+    User,
+    Agent,
+    Tool,
 }
 
 /// A session that holds all that was asked for, and its best event.
@@ -90,13 +90,16 @@ fn best_events(db: &Connection, terms: &[&str]) -> rusqlite::Result<HashMap<i64,
     Ok(best)
 }
 
+/// `None` if the event has been damaged since it was indexed.
 fn hit(db: &Connection, event: i64, terms: &[&str]) -> rusqlite::Result<Option<Hit>> {
-    let mut statement = db.prepare_cached("SELECT text, speaker FROM search WHERE rowid = ?")?;
-    let (text, speaker): (String, u8) = statement.query_row([event], |row| row.try_into())?;
-    let speakers = [Speaker::User, Speaker::Agent];
-    let speaker =
-        speakers.into_iter().find(|known| *known as u8 == speaker).unwrap_or(Speaker::Tool);
-    let row = rows(db, "WHERE key = ?", params![event >> CURSOR_BITS])?.pop();
-    let (cursor, snippet) = (u64::from(event as u32), words::snippet(&text, terms));
-    Ok(row.map(|row| Hit { row, cursor, speaker, snippet }))
+    let (session, cursor) = (event >> CURSOR_BITS, event as u32);
+    let stored = page(db, "cursor = ?", params![session, cursor])?.pop();
+    let said = stored.and_then(|stored| index::said(stored.parse_or_notice().event));
+    let row = rows(db, "WHERE key = ?", [session])?.pop();
+    Ok(row.zip(said).map(|(row, (speaker, text))| Hit {
+        row,
+        cursor: cursor.into(),
+        speaker,
+        snippet: words::snippet(&text, terms),
+    }))
 }

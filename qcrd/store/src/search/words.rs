@@ -2,8 +2,6 @@
 
 use qcr_core::text::{head, one_line, tail};
 
-/// Ends a word for the tokenizer, and can be taken out again.
-const BREAK: char = '\u{1f}';
 const MAX_TERMS: usize = 32;
 const SNIPPET_CHARS: usize = 160;
 const LEAD_CHARS: usize = 30;
@@ -20,8 +18,8 @@ pub fn spaced(text: &str) -> String {
     let mut spaced = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
-            c if stands_alone(c) => spaced.extend([BREAK, c, BREAK]),
-            '\0' | BREAK => spaced.push(' '),
+            c if stands_alone(c) => spaced.extend([' ', c, ' ']),
+            '\0' => spaced.push(' '),
             c => spaced.push(c),
         }
     }
@@ -69,14 +67,13 @@ pub fn expression(term: &str) -> String {
     }
 }
 
-/// One line of indexed text, from just before the first of `terms` that it spells out.
-pub fn snippet(indexed: &str, terms: &[&str]) -> String {
-    let text = indexed.replace(BREAK, "");
+/// One line of `text`, from just before the first of `terms` that it spells out.
+pub fn snippet(text: &str, terms: &[&str]) -> String {
     // Offsets must hold for both, so a letter whose lower case has another length stays.
     let lower =
         |c: char| c.to_lowercase().next().filter(|l| l.len_utf8() == c.len_utf8()).unwrap_or(c);
     let fold = |text: &str| text.chars().map(lower).collect::<String>();
-    let folded = fold(&text);
+    let folded = fold(text);
     let words = terms.iter().flat_map(|term| term.split(|c: char| !c.is_alphanumeric()));
     let mut wanted = terms.iter().copied().chain(words).filter(|word| !word.is_empty());
     let at = wanted.find_map(|word| folded.find(&fold(word))).unwrap_or(0);
