@@ -124,3 +124,37 @@ fn control_sequences_from_the_model_a_tool_or_a_file_name_are_only_shown() {
         assert!(!output.contains(live), "{live:?} reached the terminal");
     }
 }
+
+#[test]
+fn the_models_question_takes_one_option_several_or_free_words() {
+    let world = World::new();
+    let ask = |question: &str, several| {
+        let arguments = json!({"question": question, "options": ["Red", "Green", "Blue"], "multi_select": several});
+        Reply::call("AskUserQuestion", arguments)
+    };
+    world.model.script([
+        ask("One?", false),
+        ask("Several?", true),
+        ask("Other?", false),
+        Reply::text("Thanks."),
+    ]);
+    let window = Window::open(&world, &["ask me"]);
+    let ready = |question| {
+        window.wait_until(question, |screen| screen.contains(question) && screen.contains("┃ › 1."))
+    };
+    ready("┃ One?");
+    window.press("2");
+    ready("┃ Several?");
+    window.press("13");
+    insta::assert_snapshot!(from(&window.wait_for("[x] Blue"), "┃"));
+    window.press("4");
+    ready("┃ Other?");
+    window.press("4");
+    window.submit("Mauve");
+    window.wait_for_answer("Thanks.");
+    let named = |result: &String| {
+        ["Red", "Green", "Blue", "Mauve"].into_iter().filter(|name| result.contains(name)).collect()
+    };
+    let answers: Vec<Vec<_>> = world.model.request(3).tool_results().iter().map(named).collect();
+    assert_eq!(answers, [vec!["Green"], vec!["Red", "Blue"], vec!["Mauve"]]);
+}
