@@ -129,7 +129,7 @@ keys:
   not_a_key: "\"%{keys}\" is not a key; write it like \"ctrl+k\" or \"ctrl+x ctrl+e\""
   reserved: "\"%{keys}\" cannot be rebound; choose another key"
   unknown: "there is no \"%{name}\"; did you mean \"%{nearest}\"?"
-  unreadable: "%{cause}; the default keys apply until it is valid JSON in UTF-8"
+  unreadable: "%{cause}; the default keys apply until you fix that"
 
 mistake:
   mode: "There is no mode \"%{name}\". Choose one of: %{modes}."

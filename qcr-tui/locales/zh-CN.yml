@@ -129,7 +129,7 @@ keys:
   not_a_key: "“%{keys}”不是按键；请写成 \"ctrl+k\" 或 \"ctrl+x ctrl+e\" 的形式"
   reserved: "“%{keys}”不能重新绑定；请换一个按键"
   unknown: "没有“%{name}”；是否想写“%{nearest}”？"
-  unreadable: "%{cause}；改为有效的 UTF-8 JSON 之前将使用默认按键"
+  unreadable: "%{cause}；修正之前将使用默认按键"
 
 mistake:
   mode: "没有“%{name}”模式。可选：%{modes}。"

@@ -52,7 +52,7 @@ impl History {
         Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect())
     }
 
-    /// Steps to an older (1) or newer (-1) entry. Past the newest lies the draft, and edits are kept.
+    /// Steps to an older (1) or newer (-1) entry. Past the newest lies the draft.
     pub fn step(&mut self, step: isize, shown: &str) -> Result<Option<&str>, HistoryError> {
         let (mut texts, index) = match self.walk.take() {
             Some(walk) => walk,

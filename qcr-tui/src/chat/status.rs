@@ -19,7 +19,7 @@ pub fn status_line(session: &Session, width: usize) -> Row {
     }
     let mode = session.approval_mode();
     let mode_style = if mode == ApprovalMode::Auto { theme::KEYWORD } else { theme::ACCENT };
-    let context = (session.context_tokens * 100).checked_div(session.context_window);
+    let context = session.context_tokens.saturating_mul(100).checked_div(session.context_window);
     let context = (session.context_tokens > 0).then(|| match context {
         Some(used) => Span::styled(
             t!("status.context", used = format!("{used}%")),

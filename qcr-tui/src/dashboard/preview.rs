@@ -9,7 +9,7 @@ use crate::transcript::Feed;
 
 const EVENTS: u32 = 30;
 
-/// Fetches rather than follows, so that looking at a session neither loads it nor counts as a client.
+/// Fetches rather than follows, so that a glance does not count as a client.
 #[derive(Default)]
 pub struct Preview {
     pages: Tasks<Result<Vec<Event>>>,

@@ -73,7 +73,8 @@ fn read(stopped: &PipeReader, events: &UnboundedSender<Event>) -> io::Result<()>
 /// Keys that arrive together. Without bracketed paste, that is all that marks a paste.
 ///
 /// A letter that comes alone passes at once; other keys that could be pasted are held until the
-/// burst ends. If text follows a line break or a tab, it was a paste; a command and its Enter were not.
+/// burst ends. If text follows a line break or a tab, it was a paste; a command and its Enter
+/// were not.
 #[derive(Default)]
 struct Burst {
     held: Vec<Event>,

@@ -108,7 +108,8 @@ mod tests {
 
     #[test]
     fn a_removed_comment_is_not_taken_for_a_header() {
-        let diff = "--- a.sql\n+++ a.sql\n@@ -8,2 +8,2 @@\n select\n--- old\n+++ new\n@@ -20 +20,0 @@\n-gone\n";
+        let diff = "--- a.sql\n+++ a.sql\n@@ -8,2 +8,2 @@\n select\n--- old\n+++ new\n\
+                    @@ -20 +20,0 @@\n-gone\n";
         assert_eq!(
             plain(&render(diff, 40)),
             " 8   select\n 9 - -- old\n 9 + ++ new\n ⋮\n20 - gone"

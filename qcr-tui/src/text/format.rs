@@ -16,7 +16,7 @@ pub fn tokens(count: u64) -> String {
 
 /// Nothing before the first request. An unknown price is `$?`, and a small one is never `$0.00`.
 pub fn cost(usage: Option<&Usage>) -> Option<String> {
-    let usage = usage.filter(|usage| usage.input_tokens + usage.output_tokens > 0)?;
+    let usage = usage.filter(|usage| usage.input_tokens > 0 || usage.output_tokens > 0)?;
     Some(match usage.cost_usd {
         None => "$?".into(),
         Some(dollars) if dollars > 0.0 && dollars < 0.01 => format!("${:.4}", dollars.max(1e-4)),

@@ -8,7 +8,7 @@ use ratatui::text::Span;
 
 use super::highlight::Highlighter;
 use super::table::Table;
-use super::{Row, theme, wrap};
+use super::{Row, indent, rule, theme, wrap};
 
 /// Deeper quotes and lists are not indented further, so that their text keeps some room.
 const MAX_DEPTH: usize = 8;
@@ -89,7 +89,7 @@ impl Page {
             Event::TaskListMarker(false) => self.text("[ ] ", theme::FAINT),
             Event::Rule => {
                 self.flush();
-                self.emit(vec![super::rule(self.room().min(40))]);
+                self.emit(vec![rule(self.room().min(40))]);
                 self.renderer.gap = true;
             }
             // These need options that are off.
@@ -229,10 +229,12 @@ impl Page {
 
     fn flush_code(&mut self) {
         let source: String = self.spans.drain(..).map(|span| span.content).collect();
-        let room = self.room();
+        // The margin sets code apart without colour, and unlike a bar it does no harm when copied.
+        let margin = Span::raw("  ");
+        let room = self.room().saturating_sub(margin.width());
         if let Some(code) = &mut self.renderer.code {
             let rows = source.lines().flat_map(|line| wrap(code.line(line), room)).collect();
-            self.emit(rows);
+            self.emit(indent(&margin, rows));
         }
     }
 

@@ -243,10 +243,14 @@ mod tests {
 
     proptest! {
         #[test]
-        fn any_text_fits_and_holds_no_control(text in "(\\PC|[\\x00-\\x1f\u{9b}\u{202e} ]){0,60}", width in 0..30_usize) {
+        fn any_text_fits_and_holds_no_control(
+            text in "(\\PC|[\\x00-\\x1f\u{9b}\u{202e} ]){0,60}",
+            width in 0..30_usize,
+        ) {
+            let is_live = |c: char| c.is_control() || c == '\u{202e}';
             for row in wrap([Span::raw(text.as_str())], width) {
                 let row = fit(row.spans, width);
-                prop_assert!(!row.to_string().contains(|c: char| c.is_control() || c == '\u{202e}'), "live text in {row:?}");
+                prop_assert!(!row.to_string().contains(is_live));
                 prop_assert!(row.width() <= width);
             }
         }

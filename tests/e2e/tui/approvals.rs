@@ -129,7 +129,8 @@ fn control_sequences_from_the_model_a_tool_or_a_file_name_are_only_shown() {
 fn the_models_question_takes_one_option_several_or_free_words() {
     let world = World::new();
     let ask = |question: &str, several| {
-        let arguments = json!({"question": question, "options": ["Red", "Green", "Blue"], "multi_select": several});
+        let options = ["Red", "Green", "Blue"];
+        let arguments = json!({"question": question, "options": options, "multi_select": several});
         Reply::call("AskUserQuestion", arguments)
     };
     world.model.script([

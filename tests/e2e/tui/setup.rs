@@ -90,7 +90,10 @@ fn a_device_sign_in_shows_its_code_until_it_is_granted() {
     let oauth =
         json!({"client_id": "my-app", "device_url": url("device"), "token_url": url("token")});
     let world = fresh(json!({"qwen-oauth": {"api_base": server.url, "oauth": oauth}}));
-    let code = json!({"device_code": "d", "user_code": "ABCD-1234", "verification_uri": url("page"), "expires_in": 600, "interval": 0});
+    let code = json!({
+        "device_code": "d", "user_code": "ABCD-1234", "verification_uri": url("page"),
+        "expires_in": 600, "interval": 0,
+    });
     let token = Reply::json(200, &json!({"access_token": "token-1", "token_type": "bearer"}));
     let pending = Reply::json(400, &json!({"error": "authorization_pending"}));
     let granted = Arc::new(AtomicBool::new(false));

@@ -120,3 +120,21 @@ fn a_stopped_daemon_stays_stopped_until_the_user_asks_for_work() {
     window.submit("more");
     assert!(!window.wait_for_answer("Two.").contains("qcrd was stopped"));
 }
+
+#[test]
+fn an_attached_shell_lends_its_key_only_when_the_user_says_so() {
+    let world = World::new();
+    world.model.script([Reply::text("One."), Reply::text("Two.")]);
+    world.qcr(&["-p", "hello"]).ok();
+    world.qcr(&["daemon", "stop"]).ok();
+    // As a reboot would.
+    std::fs::remove_dir_all(&world.env["XDG_RUNTIME_DIR"]).unwrap();
+    std::fs::create_dir(&world.env["XDG_RUNTIME_DIR"]).unwrap();
+    let window = Window::open(&world, &["attach", "hello"]);
+    window.wait_for_answer("One.");
+    window.submit("more");
+    window.wait_for("› 1. Yes, with this shell's environment");
+    assert_eq!(world.model.requests().len(), 1);
+    window.press(ENTER);
+    window.wait_for_answer("Two.");
+}

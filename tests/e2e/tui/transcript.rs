@@ -11,11 +11,12 @@ fn long_session(world: &World, turns: u32) -> String {
     world.qcr(&["daemon", "stop"]).ok();
     let repeat = format!(
         "WITH RECURSIVE turns (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM turns WHERE n < {turns})
-         INSERT INTO events
+         INSERT INTO events (session, cursor, at, event)
          SELECT session, (SELECT max(cursor) FROM events) + row_number() OVER (ORDER BY n, cursor),
                 at, replace(event, 'The oldest answer', 'Answer ' || n)
          FROM turns, events WHERE event LIKE '{{\"input_delivered%' OR event LIKE '{{\"replied%';
-         UPDATE sessions SET summary = json_set(summary, '$.cursor', (SELECT max(cursor) FROM events))"
+         UPDATE sessions
+         SET summary = json_set(summary, '$.cursor', (SELECT max(cursor) FROM events))"
     );
     world.database().execute_batch(&repeat).unwrap();
     id
@@ -31,9 +32,9 @@ fn the_view_stays_put_while_text_streams_into_ten_thousand_messages() {
         .say(&"More.\n\n".repeat(100))
         .say("The end.")
         .finish("stop")]);
-    let window = Window::open(&world, &["attach", &id]);
+    let window = Window::open(&world, &["--resume", &id]);
     window.wait_for_answer("Answer 5000.");
-    assert!(window.history().matches("Answer ").count() <= 100, "attaching read more than a page");
+    assert!(window.history().matches("Answer ").count() <= 100, "opening it read more than a page");
     window.submit("go on");
     window.wait_for("Starting.");
     window.type_text("typing meanwhile");
