@@ -31,6 +31,9 @@ pub enum Command {
     /// List, search, show, copy, wait for, cancel or delete sessions
     #[command(subcommand)]
     Session(session::Command),
+    /// List, read or stop commands that run in the background
+    #[command(subcommand)]
+    Job(crate::commands::job::Command),
     /// List what waits for you: approvals, questions, plans and paused turns
     Inbox(Listing),
     /// Say yes to something in the inbox

@@ -98,6 +98,7 @@ async fn serve(args: &Args, home: Home, state: Home, lock: Lock) -> Result<(), D
         result = daemon.accept(&mut socket, incoming) => result.map(|()| Exit::HomeRemoved)?,
         result = &mut server => return Ok(result.map_err(io::Error::other)??),
         () = daemon.store.keep_synced() => Exit::Stop,
+        () = daemon.sessions.relay_jobs(daemon.state.path().join("jobs")) => Exit::Stop,
         () = daemon.keep_beating() => Exit::Stop,
     };
 
@@ -149,6 +150,7 @@ impl Daemon {
         let user = settings::load_user(&home.path().join("settings.json"));
         let settings =
             user.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default().daemon;
+        qcr_exec::hide_from_sandboxes(&[state.path(), &runtime_dir]);
         let environments =
             Environments::new(store.clone(), (!ephemeral).then_some(runtime_dir), state.digest());
         let workshop = Workshop::new(home.path(), &state.path().join("outputs"));

@@ -6,6 +6,7 @@ pub mod config;
 pub mod daemon;
 mod doctor;
 pub mod inbox;
+pub mod job;
 pub mod models;
 pub mod session;
 pub mod usage;
@@ -22,6 +23,7 @@ pub async fn run(cli: Cli) -> Result {
         None => chat::start(client, cli.turn).await,
         Some(Command::Attach { id }) => chat::attach(client, id).await,
         Some(Command::Session(command)) => session::run(client, command).await,
+        Some(Command::Job(command)) => job::run(&client, command).await,
         Some(Command::Inbox(listing)) => inbox::list(&client, listing.json).await,
         Some(Command::Approve(args)) => inbox::approve(&client, args).await,
         Some(Command::Deny(args)) => inbox::deny(&client, args).await,

@@ -35,6 +35,8 @@ struct Run<'a> {
     /// The last reply, which is the answer once the turn has ended.
     reply: Option<Replied>,
     end: Option<TurnEnded>,
+    /// So the turn may have left background jobs.
+    called_tools: bool,
 }
 
 pub async fn run(client: Client, mut args: TurnArgs) -> Result {
@@ -77,8 +79,19 @@ pub async fn run(client: Client, mut args: TurnArgs) -> Result {
 async fn run_on(client: &Client, mut args: TurnArgs, prompt: PromptRequest) -> Result {
     let options = std::mem::take(&mut args.one_shot);
     let (session, input_id) = (Session::default(), new_id());
-    let mut run = Run { client, options: &options, session, input_id, reply: None, end: None };
+    let mut run = Run {
+        client,
+        options: &options,
+        session,
+        input_id,
+        reply: None,
+        end: None,
+        called_tools: false,
+    };
     let result = run.perform(args, prompt).await;
+    if run.called_tools && !options.ephemeral {
+        crate::commands::job::leave(client, &run.session.id).await;
+    }
     // A script that asked for JSON gets its result object whatever went wrong.
     if options.output_format.unwrap_or_default() != Format::Text
         && (!options.detach || result.is_err())
@@ -161,7 +174,10 @@ impl Run<'_> {
                 text.event(&event)?;
                 lines.as_mut().map(|lines| lines.event(&event)).transpose()?;
                 match event.kind {
-                    Some(Kind::Replied(reply)) => self.reply = Some(reply),
+                    Some(Kind::Replied(reply)) => {
+                        self.called_tools |= !reply.calls.is_empty();
+                        self.reply = Some(reply);
+                    }
                     Some(Kind::TurnEnded(end)) => {
                         let result = as_turn(end.outcome(), &end.reason);
                         self.end = Some(end);

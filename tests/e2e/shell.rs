@@ -134,3 +134,13 @@ fn a_command_never_runs_elsewhere_when_its_directory_is_gone() {
     assert_eq!(results[3], format!("{}\n", world.home.display()));
     assert_eq!(world.read(world.root.join("witness")), "ran\n");
 }
+
+#[test]
+fn the_declaration_stays_small() {
+    let world = World::new();
+    world.use_tools([]);
+    let request = world.model.last_request();
+    let mut tools = request.body["tools"].as_array().unwrap().iter();
+    let shell = tools.find(|tool| tool["function"]["name"] == "Shell").unwrap().to_string();
+    assert!(shell.len() < 650, "{} bytes: {shell}", shell.len());
+}

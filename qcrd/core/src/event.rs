@@ -123,6 +123,9 @@ pub struct Input {
     pub data: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_turns: Option<u32>,
+    /// It starts no turn, and goes with the next one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub held: bool,
 }
 
 impl Input {
@@ -133,6 +136,7 @@ impl Input {
             text: text.into(),
             data: String::new(),
             max_turns: None,
+            held: false,
         }
     }
 

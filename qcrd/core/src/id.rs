@@ -76,6 +76,6 @@ impl QuestionId {
     }
 }
 
-pub(crate) fn random_hex(digits: usize) -> String {
+pub fn random_hex(digits: usize) -> String {
     std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect()
 }

@@ -12,7 +12,7 @@ use crate::processes;
 const DAEMON_VARIABLE: &str = "QCR_STARTED_BY";
 const COMMAND_VARIABLE: &str = "QCR_COMMAND_ID";
 /// A process stuck in the kernel cannot be killed, and must not hold up the daemon.
-const PATIENCE: Duration = Duration::from_secs(1);
+pub const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Names this daemon among all that ever ran: its pid, and the time of the first call.
 pub fn daemon_mark() -> &'static str {
@@ -61,40 +61,34 @@ fn entry(mark: &str) -> String {
     format!("{DAEMON_VARIABLE}={mark}")
 }
 
-/// Names one command. Dropping it kills the processes that carry it.
+/// Names one command.
 ///
-/// A signal to the group misses them when they have left it, as even `timeout 60 make` does.
+/// A signal to its group misses the processes that have left it, as even `timeout 60 make` does.
+#[derive(Clone)]
 pub struct CommandMark {
-    id: String,
-    spared: bool,
+    entry: String,
 }
 
 impl CommandMark {
     pub fn new() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        let id = format!("{}-{}", daemon_mark(), NEXT.fetch_add(1, Ordering::Relaxed));
-        Self { id, spared: false }
+        let count = NEXT.fetch_add(1, Ordering::Relaxed);
+        Self { entry: format!("{COMMAND_VARIABLE}={}-{count}", daemon_mark()) }
     }
 
     /// What the command's environment must hold.
     pub fn variables(&self) -> [(&str, &str); 2] {
-        [(DAEMON_VARIABLE, daemon_mark()), (COMMAND_VARIABLE, &self.id)]
+        let id = &self.entry[COMMAND_VARIABLE.len() + 1..];
+        [(DAEMON_VARIABLE, daemon_mark()), (COMMAND_VARIABLE, id)]
     }
 
-    pub fn spare(mut self) {
-        self.spared = true;
+    /// As it appears in a process's environment.
+    pub fn entry(&self) -> &str {
+        &self.entry
     }
-}
 
-impl Drop for CommandMark {
-    fn drop(&mut self) {
-        if self.spared {
-            return;
-        }
-        let entry = format!("{COMMAND_VARIABLE}={}", self.id);
-        // Reading the process table is too slow for an async thread.
-        if let Err(error) = std::thread::Builder::new().spawn(move || end_carriers(&entry)) {
-            tracing::warn!(%error, "cannot look for what a command left behind");
-        }
+    /// Kills the processes that carry it. It blocks.
+    pub fn end_carriers(&self) {
+        end_carriers(&self.entry);
     }
 }

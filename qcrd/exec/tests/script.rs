@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 const PATIENCE: Duration = Duration::from_secs(30);
 
 fn script(line: &str) -> Script<'_> {
-    Script { line, cwd: Path::new("/"), env: vec![("PATH", "/usr/bin:/bin")] }
+    Script { line, cwd: Path::new("/"), env: vec![("PATH", "/usr/bin:/bin")], confinement: None }
 }
 
 async fn watch(script: Script<'_>, progress: impl FnMut(&str) + Send) -> Result<Finished, Error> {
@@ -30,6 +30,14 @@ async fn run_for_a_second(line: &str) -> Finished {
 
 async fn run(script: Script<'_>) -> Finished {
     watch(script, |_| {}).await.unwrap()
+}
+
+/// Runs a line that leaves something behind, lets that be, and gives the line's output.
+async fn leave_running(line: &str) -> String {
+    let finished = run(script(line)).await;
+    assert_eq!(finished.ending, Ending::Exited(0), "{line}");
+    finished.left_running.unwrap().linger();
+    finished.output.head
 }
 
 fn is_alive(pid: &str) -> bool {
@@ -53,7 +61,7 @@ fn kill(pid: &str) {
 async fn both_streams_arrive_in_order_with_the_status() {
     let finished = run(script("echo a; echo b >&2; cat; echo c; exit 3")).await;
     assert_eq!((finished.output.head.as_str(), finished.ending), ("a\nb\nc\n", Ending::Exited(3)));
-    assert!(!finished.left_running);
+    assert!(finished.left_running.is_none());
     assert_eq!(run(script("kill -USR1 $$")).await.ending, Ending::Signalled(libc::SIGUSR1));
 }
 
@@ -73,7 +81,7 @@ async fn sh_stands_in_where_the_path_has_no_bash() {
 #[tokio::test]
 async fn a_failed_start_names_its_cause() {
     let gone = Script { cwd: Path::new("/no/such/place"), ..script("true") };
-    let error = watch(gone, |_| {}).await.unwrap_err().to_string();
+    let error = watch(gone, |_| {}).await.err().unwrap().to_string();
     assert!(error.starts_with("cannot run in /no/such/place"), "{error}");
     let long = "#".repeat(8 << 20);
     assert!(matches!(watch(script(&long), |_| {}).await, Err(Error::TooLong)));
@@ -101,7 +109,7 @@ async fn dropping_the_future_kills_the_group() {
 
 #[tokio::test]
 async fn a_timeout_reaches_what_left_the_group_but_not_other_commands() {
-    let server = run(script("setsid sleep 300 >/dev/null 2>&1 & echo $!")).await.output.head;
+    let server = leave_running("setsid sleep 300 >/dev/null 2>&1 & echo $!").await;
     let line = "timeout 300 bash -c 'echo $$; exec sleep 300' >&2 & wait";
     let finished = run_for_a_second(line).await;
     assert_eq!(finished.ending, Ending::TimedOut);
@@ -114,9 +122,8 @@ async fn a_timeout_reaches_what_left_the_group_but_not_other_commands() {
 #[tokio::test]
 async fn a_background_child_runs_on_without_holding_up_the_result() {
     for line in ["sleep 300 & echo $!", "setsid sleep 300 & echo $!", "echo $$; yes & exit"] {
-        let finished = run(script(line)).await;
-        assert_eq!((finished.ending, finished.left_running), (Ending::Exited(0), true), "{line}");
-        let pid = finished.output.head.lines().next().unwrap();
+        let output = leave_running(line).await;
+        let pid = output.lines().next().unwrap();
         let target = if line.contains("yes") { format!("-{pid}") } else { pid.into() };
         // Killing succeeds only if it is still there.
         assert_eq!(run(script(&format!("kill -- {target}"))).await.ending, Ending::Exited(0));
@@ -137,7 +144,7 @@ async fn progress_keeps_split_characters_whole_and_thins_a_flood() {
 
 #[tokio::test]
 async fn own_processes_are_known_by_ancestry_or_by_the_mark() {
-    let detached = run(script("setsid sleep 300 >/dev/null 2>&1 & echo $!")).await.output.head;
+    let detached = leave_running("setsid sleep 300 >/dev/null 2>&1 & echo $!").await;
     let mut unmarked = Command::new("sleep").arg("300").env_clear().spawn().unwrap();
     assert!(is_descendant(detached.trim().parse().unwrap()));
     assert!(is_descendant(unmarked.id()));
@@ -153,7 +160,7 @@ async fn own_processes_are_known_by_ancestry_or_by_the_mark() {
 async fn commands_die_with_a_killed_daemon_and_the_mark_finds_the_rest() {
     const NAME: &str = "commands_die_with_a_killed_daemon_and_the_mark_finds_the_rest";
     if std::env::var_os("PLAY_DAEMON").is_some() {
-        let earlier = run(script("sleep 300 >/dev/null 2>&1 & echo -n $!")).await.output.head;
+        let earlier = leave_running("sleep 300 >/dev/null 2>&1 & echo -n $!").await;
         let line = format!(
             "trap '' TERM HUP IO; sleep 300 | sleep 300 & piped=$!
              setsid bash -c \"echo; echo pids \\$QCR_STARTED_BY \\$\\$ $$ $piped {earlier}; exec sleep 300\" &

@@ -4,6 +4,7 @@ mod daemon;
 mod decode;
 mod doctor;
 mod encode;
+mod jobs;
 mod providers;
 mod records;
 mod sessions;
@@ -19,6 +20,7 @@ use futures_util::{Stream, StreamExt};
 use qcr_proto::MAX_MESSAGE_BYTES;
 use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
 use qcr_proto::v1::doctor_service_server::DoctorServiceServer;
+use qcr_proto::v1::job_service_server::JobServiceServer;
 use qcr_proto::v1::provider_service_server::ProviderServiceServer;
 use qcr_proto::v1::record_service_server::RecordServiceServer;
 use qcr_proto::v1::session_service_server::SessionServiceServer;
@@ -38,6 +40,7 @@ pub async fn serve(
     exit: mpsc::UnboundedSender<Exit>,
 ) -> Result<(), tonic::transport::Error> {
     let daemon = daemon::Service::new(sessions.clone(), connections, exit);
+    let jobs = JobServiceServer::new(jobs::Service(sessions.clone()));
     let providers = ProviderServiceServer::new(providers::Service(sessions.clone()));
     let doctor = DoctorServiceServer::new(doctor::Service(sessions.clone()));
     let records = RecordServiceServer::new(records::Service(sessions.clone()));
@@ -45,6 +48,7 @@ pub async fn serve(
     let session_service = SessionServiceServer::new(sessions::Service(sessions));
     Server::builder()
         .add_service(DaemonServiceServer::new(daemon))
+        .add_service(jobs)
         .add_service(providers)
         .add_service(session_service.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(doctor)

@@ -8,6 +8,7 @@ mod create;
 mod envs;
 mod error;
 mod host;
+mod jobs;
 pub mod records;
 mod services;
 mod task;
@@ -96,7 +97,7 @@ impl Sessions {
         &self.services.memorix
     }
 
-    /// Counts the sessions that have a task.
+    /// Counts the sessions that have a task, and the background jobs.
     pub fn working(&self) -> &Count {
         &self.working
     }
@@ -169,6 +170,7 @@ impl Sessions {
         }
         self.changes.announce(id);
         self.services.environments.forget(id);
+        tokio::spawn(self.workshop().jobs.remove(Some(id)));
         let outputs = self.workshop().outputs(id);
         match std::fs::remove_dir_all(&outputs) {
             Err(source) if source.kind() != std::io::ErrorKind::NotFound => {
@@ -199,7 +201,7 @@ impl Sessions {
             // A task that is gone has stopped already.
             task.send(Command::Shutdown).ok();
         }
-        self.working.none().await;
+        tokio::join!(self.workshop().jobs.remove(None), self.working.none());
         self.memorix().flush().await;
     }
 

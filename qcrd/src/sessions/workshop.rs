@@ -13,6 +13,7 @@ use qcr_core::settings::{self, Settings, SettingsError};
 use qcr_core::tool::{Models, Observer, Stamp, ToolError};
 use qcr_core::toolbox::Toolbox;
 use qcr_providers::Providers;
+use qcr_tools::jobs::Jobs;
 
 /// In a stored environment: the names of the variables that were left out.
 const NOT_STORED: &str = "QCR_NOT_STORED";
@@ -46,20 +47,23 @@ pub struct Workshop {
     qcr_home: PathBuf,
     outputs: PathBuf,
     pub tools: Arc<Toolbox>,
+    pub jobs: Arc<Jobs>,
     observers: Arc<[Box<dyn Observer>]>,
 }
 
 impl Workshop {
     pub fn new(qcr_home: &Path, outputs: &Path) -> Self {
+        let jobs = Arc::<Jobs>::default();
         let (providers, tools) = (
             Arc::new(Providers::new(qcr_home)),
-            Arc::new(qcr_core::deferred::with_search(qcr_tools::builtin())),
+            Arc::new(qcr_core::deferred::with_search(jobs.add_tools(qcr_tools::builtin()))),
         );
         Self {
             providers,
             qcr_home: qcr_home.into(),
             outputs: outputs.into(),
             tools,
+            jobs,
             observers: Arc::new([]),
         }
     }

@@ -1,6 +1,8 @@
 //! The built-in tools of qcr: one file each in `tools`, over the file work that they share in
 //! `support`.
 
+pub mod jobs;
+mod sandbox;
 mod support;
 mod tools;
 
@@ -12,7 +14,6 @@ pub fn builtin() -> Toolbox {
         .with(tools::read_file::ReadFile)
         .with(tools::write_file::WriteFile)
         .with(tools::edit_file::EditFile)
-        .with(tools::shell::Shell)
         .with(tools::grep::Grep)
         .with(tools::glob::Glob)
         .with(tools::list_directory::ListDirectory)

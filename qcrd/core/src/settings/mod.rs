@@ -9,6 +9,7 @@ mod key;
 mod layers;
 mod memorix;
 mod providers;
+mod sandbox;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ pub use self::key::Key;
 pub use self::layers::{Loaded, load, load_user};
 pub use self::memorix::MemorixSettings;
 pub use self::providers::*;
+pub use self::sandbox::SandboxSettings;
 use crate::gate::Mode;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +47,8 @@ pub struct Settings {
     pub env: EnvSettings,
     /// A memorix server, to keep memories between sessions.
     pub memorix: MemorixSettings,
+    /// Exceptions to the sandbox of the workspace mode.
+    pub sandbox: SandboxSettings,
     /// The daemon's own behaviour. Read when it starts.
     pub daemon: DaemonSettings,
     /// The model that the Oracle tool asks.

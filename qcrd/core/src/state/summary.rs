@@ -32,6 +32,8 @@ pub struct Summary {
     pub turn: Option<(InputId, i64)>,
     /// How the last turn ended, and why.
     pub last: Option<(Outcome, String)>,
+    /// How many turns in a row a report has started.
+    pub wakes: u32,
     pub preview: String,
     pub usage: Usage,
     pub context_tokens: u64,
@@ -96,14 +98,17 @@ impl Summary {
                     id: input.id.clone(),
                     kind: input.kind,
                     preview,
-                    held: false,
+                    held: input.held,
                 });
             }
             Event::InputWithdrawn(id) => self.queued.retain(|queued| queued.id != *id),
             Event::InputDelivered { input, .. } => {
                 self.queued.retain(|queued| queued.id != input.id)
             }
-            Event::TurnStarted { input_id, .. } => self.turn = Some((input_id.clone(), entry.at)),
+            Event::TurnStarted { input_id, kind, .. } => {
+                self.turn = Some((input_id.clone(), entry.at));
+                self.wakes = if *kind == InputKind::Report { self.wakes + 1 } else { 0 };
+            }
             Event::Replied { reply, .. } => {
                 self.usage += reply.usage;
                 if reply.usage.input > 0 {

@@ -4,14 +4,20 @@
 //! says so.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use qcr_core::gate::Effect;
-use qcr_core::tool::{Context, ToolError};
-use qcr_exec::{Capture, Captured, Ending, Finished, MAX_SPILL_BYTES, Piped, Script};
+use qcr_core::tool::{Context, ToolError, blocking};
+use qcr_exec::{
+    Capture, Captured, Confinement, Ending, Finished, MAX_SPILL_BYTES, Piped, Running, Sandbox,
+    Script,
+};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
+use crate::sandbox;
+
+const MAX_TIMEOUT_MS: u64 = 24 * 3_600_000;
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// How much standard output a filter may give.
 const MAX_FILTERED_BYTES: u64 = 64 << 20;
@@ -24,7 +30,7 @@ pub struct Command<'a> {
     cx: &'a Context,
     timeout: Duration,
     variables: Vec<(String, String)>,
-    sandboxed: bool,
+    sandbox: Option<Sandbox>,
 }
 
 /// What [`Command::filter`] gives back.
@@ -38,10 +44,11 @@ pub struct Filtered {
 }
 
 impl<'a> Command<'a> {
-    /// A line for bash, to run in the absolute directory `cwd`.
+    /// A line for bash, to run in the absolute directory `cwd`. In the workspace mode it is
+    /// confined, if a sandbox can be had.
     pub fn shell(line: impl Into<String>, cwd: impl Into<PathBuf>, cx: &'a Context) -> Self {
-        let (line, cwd) = (line.into(), cwd.into());
-        Self { line, cwd, cx, timeout: DEFAULT_TIMEOUT, variables: Vec::new(), sandboxed: false }
+        let (line, cwd, sandbox) = (line.into(), cwd.into(), sandbox::find(cx));
+        Self { line, cwd, cx, timeout: DEFAULT_TIMEOUT, variables: Vec::new(), sandbox }
     }
 
     /// A program and its arguments, each of which stays one word whatever it holds.
@@ -57,7 +64,7 @@ impl<'a> Command<'a> {
 
     /// Runs outside the sandbox, and declares so.
     pub fn unconfined(self) -> Self {
-        Self { sandboxed: false, ..self }
+        Self { sandbox: None, ..self }
     }
 
     pub fn timeout(self, timeout: Duration) -> Self {
@@ -70,22 +77,49 @@ impl<'a> Command<'a> {
         self
     }
 
+    pub fn line(&self) -> &str {
+        &self.line
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.cwd
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        self.sandbox.is_some()
+    }
+
     pub fn effect(&self) -> Effect {
-        let Self { line, cwd, sandboxed, .. } = self;
-        Effect::Command { line: line.clone(), cwd: cwd.clone(), sandboxed: *sandboxed }
+        let Self { line, cwd, .. } = self;
+        Effect::Command { line: line.clone(), cwd: cwd.clone(), sandboxed: self.is_sandboxed() }
     }
 
     /// Runs to the end with no input. Both output streams are shown to clients as they arrive, and
-    /// come back as one text, for [`describe`].
+    /// come back as one text, for [`describe`]. What it leaves running lives until qcrd ends.
     pub async fn run(&self) -> Result<Finished, ToolError> {
-        let cx = self.cx;
+        let mut finished = self.run_and_hand_over().await?;
+        if let Some(left) = finished.left_running.take() {
+            left.linger();
+        }
+        Ok(finished)
+    }
+
+    /// As [`Self::run`], but what it leaves running belongs to the caller.
+    pub async fn run_and_hand_over(&self) -> Result<Finished, ToolError> {
+        let (cx, script) = (self.cx, self.prepare().await?);
         let capture = Capture::new(|| cx.places.new_output_file(), |text| (cx.progress)(text));
-        self.script().run(self.timeout, capture).await.map_err(failed)
+        script.run(self.timeout, capture).await.map_err(failed)
+    }
+
+    /// Starts it with no input. No timeout applies.
+    pub async fn start(&self) -> Result<Running, ToolError> {
+        self.prepare().await?.start().map_err(failed)
     }
 
     /// Runs to the end with `input` on stdin, and keeps stdout apart from stderr.
     pub async fn filter(&self, input: &[u8]) -> Result<Filtered, ToolError> {
-        let Piped { mut stdin, stdout, mut stderr, mut process } = self.spawn()?;
+        let Piped { mut stdin, stdout, mut stderr, mut process } =
+            self.prepare().await?.pipe().map_err(failed)?;
         let (mut output, mut complaint) = (Vec::new(), Vec::new());
         let feed = async move {
             match stdin.write_all(input).await {
@@ -110,12 +144,28 @@ impl<'a> Command<'a> {
 
     /// Starts a child that lives until its `process` is dropped or qcrd ends. No timeout applies.
     pub fn spawn(&self) -> Result<Piped, ToolError> {
-        self.script().pipe().map_err(failed)
+        let confinement = self.sandbox.as_ref().map(|found| sandbox::confine(found, self.cx));
+        self.script(confinement.transpose()?).pipe().map_err(failed)
     }
 
-    fn script(&self) -> Script<'_> {
+    async fn prepare(&self) -> Result<Script<'_>, ToolError> {
+        let Some(found) = self.sandbox.clone() else { return Ok(self.script(None)) };
+        let cx = self.cx.clone();
+        Ok(self.script(Some(blocking(move || sandbox::confine(&found, &cx)).await?)))
+    }
+
+    fn script(&self, confinement: Option<Confinement>) -> Script<'_> {
         let extra = self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        Script { line: &self.line, cwd: &self.cwd, env: self.cx.env.iter().chain(extra).collect() }
+        let env = self.cx.env.iter().chain(extra).collect();
+        Script { line: &self.line, cwd: &self.cwd, env, confinement }
+    }
+}
+
+/// Reads a `timeout_ms` argument.
+pub fn parse_timeout(millis: Option<u64>) -> Result<Option<Duration>, ToolError> {
+    match millis {
+        None | Some(1..=MAX_TIMEOUT_MS) => Ok(millis.map(Duration::from_millis)),
+        _ => Err(ToolError::Arguments(format!("`timeout_ms` must be 1 to {MAX_TIMEOUT_MS}"))),
     }
 }
 

@@ -5,6 +5,7 @@ pub mod ask_user_question;
 pub mod edit_file;
 pub mod glob;
 pub mod grep;
+pub mod job;
 pub mod list_directory;
 pub mod memory;
 pub mod oracle;

@@ -1,17 +1,16 @@
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Arc;
 
 use qcr_core::tool::{Context, Intent, Output, Tool, ToolError};
 use qcr_exec::Ending;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::support::command::{Command, describe};
+use crate::jobs::{Jobs, Origin};
+use crate::sandbox::explain_block;
+use crate::support::command::{Command, DEFAULT_TIMEOUT, describe, parse_timeout};
 
-const DEFAULT_TIMEOUT_MS: u64 = 120_000;
-const MAX_TIMEOUT_MS: u64 = 24 * 3_600_000;
-
-pub struct Shell;
+pub struct Shell(pub Arc<Jobs>);
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct Args {
@@ -19,6 +18,12 @@ pub struct Args {
     /// Default 120000
     timeout_ms: Option<u64>,
     working_dir: Option<String>,
+    /// For servers and long work
+    #[serde(default, alias = "background", alias = "is_background")]
+    run_in_background: bool,
+    /// Only after the sandbox blocked it
+    #[serde(default)]
+    unsandboxed: bool,
 }
 
 impl Args {
@@ -34,11 +39,9 @@ impl Args {
         )))
     }
 
-    fn timeout(&self) -> Result<Duration, ToolError> {
-        match self.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS) {
-            millis @ 1..=MAX_TIMEOUT_MS => Ok(Duration::from_millis(millis)),
-            _ => Err(ToolError::Arguments(format!("`timeout_ms` must be 1 to {MAX_TIMEOUT_MS}"))),
-        }
+    fn command<'a>(&self, cx: &'a Context) -> Result<Command<'a>, ToolError> {
+        let command = Command::shell(&self.command, self.directory(cx)?, cx);
+        Ok(if self.unsandboxed { command.unconfined() } else { command })
     }
 }
 
@@ -52,16 +55,29 @@ impl Tool for Shell {
         if args.command.trim().is_empty() {
             return Err(ToolError::Arguments("`command` is empty".into()));
         }
-        args.timeout()?;
-        let effect = Command::shell(&args.command, args.directory(cx)?, cx).effect();
-        Ok(Intent { subject: args.command.clone(), effects: vec![effect] })
+        parse_timeout(args.timeout_ms)?;
+        Ok(Intent { subject: args.command.clone(), effects: vec![args.command(cx)?.effect()] })
     }
 
     async fn run(&self, args: Args, cx: Context) -> Result<Output, ToolError> {
-        let (cwd, timeout) = (args.directory(&cx)?, args.timeout()?);
-        let finished = Command::shell(&args.command, cwd, &cx).timeout(timeout).run().await?;
+        let (command, timeout) = (args.command(&cx)?, parse_timeout(args.timeout_ms)?);
+        if args.run_in_background {
+            self.0.check_room(&cx)?;
+            let origin = Origin::Started { timeout };
+            let id = self.0.adopt(command.start().await?, origin, &command, &cx)?;
+            return Ok(Output::text(format!("[Started {}]", introduce(&id))));
+        }
+        let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let command = command.timeout(timeout);
+        let finished = command.run_and_hand_over().await?;
 
         let mut text = describe(finished.output);
+        let left = finished.left_running.map(|running| {
+            match self.0.adopt(running, Origin::LeftBehind, &command, &cx) {
+                Ok(id) => format!("Something is still running, as {}", introduce(&id)),
+                Err(error) => format!("What the command left running was killed: {error}"),
+            }
+        });
         let failure = match finished.ending {
             Ending::Exited(0) => None,
             Ending::Exited(code) => Some(format!("Exit code {code}")),
@@ -71,10 +87,8 @@ impl Tool for Shell {
                  needs longer"
             )),
         };
-        let background = "Something is still running in the background; its output is dropped";
-        for note in
-            finished.left_running.then_some(background).into_iter().chain(failure.as_deref())
-        {
+        let block = command.is_sandboxed().then(|| explain_block(&text, failure.is_some()));
+        for note in [&left, &failure, &block.flatten()].into_iter().flatten() {
             let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
             text += &format!("{gap}[{note}]");
         }
@@ -84,4 +98,13 @@ impl Tool for Shell {
             None => Ok(Output::text(text)),
         }
     }
+}
+
+/// Job is deferred, and this spares the model a search for it.
+fn introduce(id: &str) -> String {
+    format!(
+        "background job {id}. You will be told if it ends. To use it: CallTool {{\"name\":\"Job\",\
+         \"arguments\":{{\"action\":\"read\",\"id\":\"{id}\"}}}}; the other actions are wait (with \
+         optional `until` text and `timeout_ms`), stop and list"
+    )
 }

@@ -1,0 +1,106 @@
+//! Finds what a confined command must not read.
+
+use std::path::{Path, PathBuf};
+
+use git2::{ObjectType, Oid, Repository};
+use ignore::{DirEntry, WalkBuilder};
+use qcr_core::tool::Context;
+
+/// Credential stores under the home directory, besides the files there that the gate calls secret.
+const STORES_IN_HOME: &[&str] = &[
+    ".aws",
+    ".azure",
+    ".bash_history",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".claude",
+    ".claude.json",
+    ".codex",
+    ".config/BraveSoftware",
+    ".config/chromium",
+    ".config/containers/auth.json",
+    ".config/gcloud",
+    ".config/gh",
+    ".config/git/credentials",
+    ".config/glab-cli",
+    ".config/google-chrome",
+    ".config/op",
+    ".config/rclone",
+    ".config/sops",
+    ".docker",
+    ".gem/credentials",
+    ".gemini",
+    ".gnupg",
+    ".kube",
+    ".local/share/keyrings",
+    ".local/share/kwalletd",
+    ".mozilla",
+    ".password-store",
+    ".qcr",
+    ".ssh",
+    ".terraform.d/credentials.tfrc.json",
+    ".vault-token",
+    ".zsh_history",
+    "Library/Application Support/Firefox",
+    "Library/Application Support/Google/Chrome",
+    "Library/Cookies",
+    "Library/Keychains",
+];
+/// Root can read these.
+const STORES_ELSEWHERE: &[&str] =
+    &["/etc/gshadow", "/etc/shadow", "/etc/ssl/private", "/run/secrets", "/run/user"];
+const STORE_VARIABLES: &[&str] = &[
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "DOCKER_CONFIG",
+    "GH_CONFIG_DIR",
+    "GNUPGHOME",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "KUBECONFIG",
+    "XDG_RUNTIME_DIR",
+];
+/// Large, and full of certificates that are no secret and that programs need.
+const NOT_SEARCHED: &[&str] = &[".git", ".venv", "node_modules", "site-packages", "target"];
+
+/// Real paths, all of which exist.
+pub fn find(cx: &Context) -> Vec<PathBuf> {
+    let (gate, project) = (cx.gate(), &cx.places.project);
+    let is_secret = |entry: &DirEntry| !gate.may_search(entry.path());
+    let mut stores: Vec<PathBuf> = STORES_ELSEWHERE.iter().map(PathBuf::from).collect();
+    let named = STORE_VARIABLES.iter().filter_map(|name| cx.env.get(name));
+    stores.extend(named.flat_map(std::env::split_paths).filter(|path| path.is_absolute()));
+    if let Some(home) = &cx.places.home {
+        stores.extend(STORES_IN_HOME.iter().map(|store| home.join(store)));
+        stores.extend(walk(home, Some(1)).filter(is_secret).map(DirEntry::into_path));
+    }
+
+    let is_file = |entry: &DirEntry| entry.file_type().is_some_and(|kind| kind.is_file());
+    let files = walk(project, None).filter(is_file).filter(is_secret);
+    let mut files: Vec<_> = files.map(DirEntry::into_path).collect();
+    drop_committed(&mut files, project);
+
+    let stores = stores.into_iter().filter_map(|store| store.canonicalize().ok());
+    stores.filter(|store| store != project).chain(files).collect()
+}
+
+/// What cannot be listed here cannot be listed in the sandbox either.
+fn walk(root: &Path, depth: Option<usize>) -> impl Iterator<Item = DirEntry> {
+    let mut walk = WalkBuilder::new(root);
+    walk.standard_filters(false).max_depth(depth);
+    walk.filter_entry(|entry| !NOT_SEARCHED.iter().any(|name| entry.file_name() == *name));
+    walk.build().skip(1).flatten()
+}
+
+/// `git show` gives a tracked file away in any case, tests need their fixtures, and git would take
+/// a hidden one for changed. The content must match, since a command can write the index.
+fn drop_committed(files: &mut Vec<PathBuf>, project: &Path) {
+    if files.is_empty() {
+        return;
+    }
+    let Ok(index) = Repository::open(project).and_then(|repository| repository.index()) else {
+        return;
+    };
+    files.retain(|file| {
+        let tracked = file.strip_prefix(project).ok().and_then(|inner| index.get_path(inner, 0));
+        tracked.is_none_or(|tracked| Oid::hash_file(ObjectType::Blob, file) != Ok(tracked.id))
+    });
+}

@@ -1,0 +1,126 @@
+//! `qcr job`.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use clap::Subcommand;
+use qcr_client::Client;
+use qcr_client::show::{printable, short_id};
+use qcr_proto::v1::{
+    Job, JobState, ListJobsRequest, MuteJobsRequest, ReadJobRequest, StopJobRequest,
+};
+use serde_json::{Value, json};
+
+use crate::cli::Listing;
+use crate::exit::Result;
+use crate::output::{self, age, brief, note, timestamp};
+use crate::sessions;
+
+const FOLLOW_WAIT_MS: u32 = 60_000;
+/// A stuck daemon must not keep `qcr -p` from ending.
+const LEAVE_LIMIT: Duration = Duration::from_secs(1);
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the running jobs and the latest ended ones
+    List {
+        /// Only this session's: its id, the start of it, or its title
+        session: Option<String>,
+        #[command(flatten)]
+        listing: Listing,
+    },
+    /// Print a job's latest output
+    Read {
+        id: String,
+        /// Go on printing until the job ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// End a job and all that it started
+    Stop { id: String },
+}
+
+pub async fn run(client: &Client, command: Command) -> Result {
+    match command {
+        Command::List { session, listing } => list(client, session, listing.json).await,
+        Command::Read { id, follow } => read(client, id, follow).await,
+        Command::Stop { id } => {
+            let request = StopJobRequest { job_id: id };
+            let stop = client.call(request, |rpc, q| async move { rpc.jobs().stop_job(q).await });
+            let job = stop.await?.job.unwrap_or_default();
+            Ok(output::line(&format!("job {} {}", job.id, job.status))?)
+        }
+    }
+}
+
+/// For a one-shot run that has its answer: the jobs that it leaves start no turn behind its back.
+pub async fn leave(client: &Client, session: &str) {
+    let request = MuteJobsRequest { session_id: session.into() };
+    let mute = client.call(request, |rpc, q| async move { rpc.jobs().mute_jobs(q).await });
+    match tokio::time::timeout(LEAVE_LIMIT, mute).await {
+        Ok(Ok(muted)) if muted.running > 0 => note(&format!(
+            "qcr: background jobs still running: {}; see `qcr job list {}`",
+            muted.running,
+            short_id(session)
+        )),
+        // Jobs end with their daemon, and the turn's own result tells of one that is stuck or gone.
+        _ => {}
+    }
+}
+
+async fn list(client: &Client, session: Option<String>, json: bool) -> Result {
+    let session_id = match session {
+        Some(query) => sessions::find(client, &query).await?.id,
+        None => String::new(),
+    };
+    let request = ListJobsRequest { session_id };
+    let listed = client.call(request, |rpc, q| async move { rpc.jobs().list_jobs(q).await });
+    let jobs = listed.await?.jobs;
+    if json {
+        return Ok(output::json(&jobs.iter().map(to_json).collect())?);
+    }
+    let row = |job: &Job| {
+        let (session, command) = (short_id(&job.session_id).into(), brief(&job.command, 80));
+        [job.id.clone(), session, age(job.started_at), job.status.clone(), command]
+    };
+    let rows: Vec<_> = jobs.iter().map(row).collect();
+    Ok(output::table(["JOB", "SESSION", "AGE", "STATUS", "COMMAND"], &rows)?)
+}
+
+async fn read(client: &Client, job_id: String, follow: bool) -> Result {
+    let wait_ms = if follow { FOLLOW_WAIT_MS } else { 0 };
+    let mut request = ReadJobRequest { job_id, offset: 0, wait_ms };
+    loop {
+        let read = client
+            .call(request.clone(), |rpc, q| async move { rpc.jobs().read_job(q).await })
+            .await?;
+        let job = read.job.unwrap_or_default();
+        if read.skipped_bytes > 0 {
+            let file = printable(&job.output_file);
+            note(&format!("qcr: {} bytes left out; see {file}", read.skipped_bytes));
+        }
+        io::stdout().write_all(printable(&read.text).as_bytes())?;
+        io::stdout().flush()?;
+        if !follow || job.state() != JobState::Running {
+            return Ok(());
+        }
+        request.offset = read.next_offset;
+    }
+}
+
+fn to_json(job: &Job) -> Value {
+    json!({
+        "id": job.id,
+        "session_id": job.session_id,
+        "command": job.command,
+        "directory": job.directory,
+        "sandboxed": job.sandboxed,
+        "running": job.state() == JobState::Running,
+        "exit_code": job.exit_code,
+        "status": job.status,
+        "started_at": timestamp(job.started_at),
+        "ended_at": (job.ended_at > 0).then(|| timestamp(job.ended_at)),
+        "output_bytes": job.output_bytes,
+        "output_file": job.output_file,
+    })
+}
