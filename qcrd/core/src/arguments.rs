@@ -17,11 +17,19 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("new_text", &["new_content", "new_str", "new_string"]),
     ("start_line", &["line_start"]),
     ("end_line", &["line_end"]),
-    ("pattern", &["query", "regex"]),
+    ("pattern", &["find", "query", "regex", "search"]),
+    ("replacement", &["replace", "replace_with"]),
+    ("directory", &["dir", "dir_path", "path"]),
+    ("file_glob", &["glob", "include"]),
+    ("exclude_glob", &["exclude"]),
+    ("source_path", &["from", "old_path", "path", "source", "src"]),
+    ("destination_path", &["dest", "destination", "dst", "new_path", "target", "to"]),
+    ("query", &["q", "search_query"]),
+    ("max_chars", &["max_length"]),
     ("glob", &["file_glob", "include"]),
     ("case_insensitive", &["-i", "ignore_case"]),
     ("context", &["-C", "context_lines"]),
-    ("max_results", &["head_limit", "limit"]),
+    ("max_results", &["count", "head_limit", "limit", "num_results"]),
 ];
 /// Remarks about a call, which change nothing that it does.
 const REMARKS: &[&str] = &["activeForm", "description", "explanation", "justification", "reason"];

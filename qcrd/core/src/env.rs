@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 /// Variables that hold no secret and that commands need, so they may be stored on disk.
@@ -70,6 +71,14 @@ impl Env {
 
     pub fn home(&self) -> Option<&Path> {
         self.get("HOME").map(Path::new)
+    }
+
+    /// The zone that `TZ` names, or else the machine's.
+    pub fn time_zone(&self) -> TimeZone {
+        let named = self.get("TZ").map(|name| name.trim_start_matches(':'));
+        let zone =
+            named.and_then(|name| TimeZone::get(name).or_else(|_| TimeZone::posix(name)).ok());
+        zone.unwrap_or_else(TimeZone::system)
     }
 
     /// The variables whose names pass `keep`.

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use qcr_core::model::ModelError;
 use qcr_core::settings::WireFormat;
+use qcr_http::Network;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, RequestBuilder, Response, Url};
 use xxhash_rust::xxh3::xxh3_128;
@@ -11,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::auth::{Grant, OAuth, Renewal, Tokens};
 use crate::catalogue::{Entry, Provider};
 use crate::failure::{Failure, Peer};
-use crate::http::{self, Network};
+use crate::http;
 use crate::setup::{Base, Key, Setup};
 use crate::{SetupError, format, url};
 

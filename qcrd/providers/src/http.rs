@@ -1,164 +1,18 @@
-//! HTTP clients that follow a session's proxy and certificate variables.
+//! Requests to a provider, with its refusals as failures.
 
-use std::collections::HashMap;
-use std::net::IpAddr;
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use qcr_core::env::Env;
-use reqwest::{Client, NoProxy, Proxy, RequestBuilder, Response, Url, redirect};
-use rustls::{ClientConfig, RootCertStore};
+use qcr_http::read_into;
+use reqwest::{RequestBuilder, Response};
 
 use crate::failure::Failure;
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(20);
-/// Sessions seldom differ in their routes; this only bounds a daemon that runs for months.
-const MAX_CLIENTS: usize = 32;
 /// For a request that is not a model's reply: a list, a token.
 pub(crate) const SMALL_REQUEST_LIMIT: Duration = Duration::from_secs(30);
 const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 /// An error's body comes with its head, unless the server is broken.
 const ERROR_BODY_LIMIT: Duration = Duration::from_secs(10);
-
-/// The daemon's clients, each with its pool of connections.
-#[derive(Clone, Default)]
-pub(crate) struct Clients(Arc<Mutex<HashMap<Route, Client>>>);
-
-/// The network as one session sees it.
-#[derive(Clone)]
-pub(crate) struct Network {
-    clients: Clients,
-    env: Arc<Env>,
-}
-
-/// All that tells one client from another.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Route {
-    proxy: Option<String>,
-    no_proxy: Option<String>,
-    /// None when nothing on the way speaks TLS, as loading roots takes milliseconds.
-    roots: Option<Roots>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Roots {
-    file: Option<String>,
-    directory: Option<String>,
-}
-
-impl Clients {
-    pub fn network(&self, env: &Env) -> Network {
-        let wanted = |name: &str| {
-            name.ends_with("_proxy") || name.ends_with("_PROXY") || name.starts_with("SSL_CERT_")
-        };
-        Network { clients: self.clone(), env: Arc::new(env.filtered(wanted)) }
-    }
-}
-
-impl Network {
-    pub async fn client(&self, url: &Url) -> Result<Client, Failure> {
-        let route = self.route(url);
-        let clients = || self.clients.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(client) = clients().get(&route) {
-            return Ok(client.clone());
-        }
-        let client = if route.roots.is_some() {
-            let route = route.clone();
-            let built = tokio::task::spawn_blocking(move || route.build()).await;
-            built.map_err(|error| Failure::Fatal(format!("cannot set up TLS: {error}")))??
-        } else {
-            route.build()?
-        };
-        let mut clients = clients();
-        if clients.len() >= MAX_CLIENTS {
-            clients.clear();
-        }
-        Ok(clients.entry(route).or_insert(client).clone())
-    }
-
-    fn route(&self, url: &Url) -> Route {
-        let owned = |name: &str| self.env.get(name).map(String::from);
-        let either_case = |name: &str| owned(name).or_else(|| owned(&name.to_uppercase()));
-        let proxy = either_case(&format!("{}_proxy", url.scheme()))
-            .or_else(|| either_case("all_proxy"))
-            .filter(|_| !is_loopback(url));
-        let tls =
-            url.scheme() == "https" || proxy.as_ref().is_some_and(|to| to.starts_with("https:"));
-        Route {
-            no_proxy: proxy.as_ref().and_then(|_| either_case("no_proxy")),
-            proxy,
-            roots: tls
-                .then(|| Roots { file: owned("SSL_CERT_FILE"), directory: owned("SSL_CERT_DIR") }),
-        }
-    }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-}
-
-impl Route {
-    fn build(&self) -> Result<Client, Failure> {
-        let roots = self.roots.as_ref().map_or(Ok(RootCertStore::empty()), Roots::load)?;
-        #[expect(
-            deprecated,
-            reason = "ring is deprecated only for lacking post-quantum key exchange"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
-        let mut tls = ClientConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()
-            .map_err(|error| Failure::Fatal(format!("cannot set up TLS: {error}")))?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        let mut builder = Client::builder()
-            .tls_backend_preconfigured(tls)
-            .user_agent(concat!("qcr/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_LIMIT)
-            .tcp_nodelay(true)
-            // A redirect would carry headers such as x-api-key to another host.
-            .redirect(redirect::Policy::none())
-            .no_proxy();
-        if let Some(proxy) = &self.proxy {
-            // The parser's error may quote the URL, and with it a password.
-            let proxy = Proxy::all(proxy).map_err(|_| {
-                let advice = "correct HTTPS_PROXY, HTTP_PROXY or ALL_PROXY";
-                Failure::Fatal(format!("the proxy's URL is not valid; {advice}"))
-            })?;
-            builder = builder
-                .proxy(proxy.no_proxy(self.no_proxy.as_deref().and_then(NoProxy::from_string)));
-        }
-        Ok(builder.build()?)
-    }
-}
-
-impl Roots {
-    fn load(&self) -> Result<RootCertStore, Failure> {
-        let found = match (self.file.as_deref(), self.directory.as_deref()) {
-            (None, None) => rustls_native_certs::load_native_certs(),
-            (file, directory) => rustls_native_certs::load_certs_from_paths(
-                file.map(Path::new),
-                directory.map(Path::new),
-            ),
-        };
-        let mut store = RootCertStore::empty();
-        store.add_parsable_certificates(found.certs);
-        if store.is_empty() {
-            let cause = found.errors.first().map(|error| format!(" ({error})")).unwrap_or_default();
-            return Err(Failure::Fatal(format!(
-                "found no root certificates{cause}; install the system's, or point SSL_CERT_FILE at \
-                 a PEM file"
-            )));
-        }
-        for error in found.errors {
-            tracing::warn!(%error, "skipped some root certificates");
-        }
-        Ok(store)
-    }
-}
 
 /// Sends a request, and turns any status but success into a failure.
 pub(crate) async fn send(request: RequestBuilder) -> Result<Response, Failure> {
@@ -168,7 +22,7 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response, Failure> {
     }
     let mut body = Vec::new();
     let read = read_into(&mut body, &mut response, MAX_ERROR_BYTES);
-    if !matches!(tokio::time::timeout(ERROR_BODY_LIMIT, read).await, Ok(Ok(()))) {
+    if !matches!(tokio::time::timeout(ERROR_BODY_LIMIT, read).await, Ok(Ok(true))) {
         tracing::debug!("an error's body was cut short");
     }
     Err(Failure::from_response(response.status(), response.headers(), &body))
@@ -177,26 +31,11 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response, Failure> {
 /// Reads a whole body that is not a stream.
 pub(crate) async fn read(mut response: Response) -> Result<Vec<u8>, Failure> {
     let mut body = Vec::new();
-    read_into(&mut body, &mut response, MAX_DOCUMENT_BYTES).await?;
-    Ok(body)
+    let whole = read_into(&mut body, &mut response, MAX_DOCUMENT_BYTES).await?;
+    if whole { Ok(body) } else { Err(Failure::too_large(MAX_DOCUMENT_BYTES)) }
 }
 
 /// Sends a small request and reads its answer.
 pub(crate) async fn fetch(request: RequestBuilder) -> Result<Vec<u8>, Failure> {
     read(send(request.timeout(SMALL_REQUEST_LIMIT)).await?).await
-}
-
-/// Reads a body of at most `limit` bytes. After a failure, `body` holds what had arrived.
-async fn read_into(
-    body: &mut Vec<u8>,
-    response: &mut Response,
-    limit: usize,
-) -> Result<(), Failure> {
-    while let Some(chunk) = response.chunk().await? {
-        body.extend_from_slice(&chunk);
-        if body.len() > limit {
-            return Err(Failure::too_large(limit));
-        }
-    }
-    Ok(())
 }

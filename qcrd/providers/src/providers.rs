@@ -6,11 +6,11 @@ use qcr_core::env::Env;
 use qcr_core::message::ModelName;
 use qcr_core::model::Model;
 use qcr_core::settings::Settings;
+use qcr_http::Clients;
 
 use crate::auth::{KeyFile, OAuth, PendingLogin, Saved, Tokens, checked_key};
 use crate::catalogue::Provider;
 use crate::endpoint::Endpoint;
-use crate::http::Clients;
 use crate::listing::Listings;
 use crate::model::RemoteModel;
 use crate::setup::{Key, Setup};

@@ -1,12 +1,13 @@
 //! Small JSON requests to a service that is no model provider, over a session's own network set-up.
 
 use qcr_core::env::Env;
+use qcr_http::Clients;
 pub use reqwest::Method;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 
 use crate::failure::{Failure, Peer};
-use crate::http::{self, Clients};
+use crate::http;
 use crate::{SetupError, url};
 
 #[derive(Clone, Default)]

@@ -239,8 +239,7 @@ pub fn gateway(provider: &str, env: &Env) -> Option<Gateway> {
 }
 
 pub fn observe(kit: &Kit) -> Situation {
-    let named_zone = kit.env.get("TZ").and_then(|name| jiff::tz::TimeZone::get(name).ok());
-    let zone = named_zone.unwrap_or_else(jiff::tz::TimeZone::system);
+    let zone = kit.env.time_zone();
     Situation {
         date: jiff::Timestamp::now().to_zoned_datetime(zone).date().to_string(),
         branch: branch(&kit.places.project),

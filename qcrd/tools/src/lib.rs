@@ -10,6 +10,7 @@ use qcr_core::toolbox::Toolbox;
 
 /// The tools that keep no state of their own between calls.
 pub fn builtin() -> Toolbox {
+    let clients = qcr_http::Clients::default();
     Toolbox::default()
         .with(tools::read_file::ReadFile)
         .with(tools::write_file::WriteFile)
@@ -19,6 +20,14 @@ pub fn builtin() -> Toolbox {
         .with(tools::list_directory::ListDirectory)
         .with(tools::memory::Memory)
         .with(tools::thinking::Thinking)
+        .with(tools::create_directory::CreateDirectory)
+        .with(tools::copy_path::CopyPath)
+        .with(tools::move_path::MovePath)
+        .with(tools::delete_path::DeletePath)
+        .with(tools::web_fetch::WebFetch(clients.clone()))
+        .with(tools::web_search::WebSearch(clients))
+        .with(tools::find_and_edit::FindAndEdit)
+        .with(tools::now::Now)
         .with(tools::todo_write::TodoWrite)
         .with(tools::ask_user_question::AskUserQuestion)
         .with(tools::oracle::Oracle)

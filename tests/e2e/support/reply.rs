@@ -62,9 +62,13 @@ impl Reply {
     }
 
     pub fn json(status: u16, body: &Value) -> Self {
+        Self::page(status, "application/json", body.to_string())
+    }
+
+    pub fn page(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
         Self { status, headers: Vec::new(), frames: Vec::new() }
-            .header("content-type", "application/json")
-            .raw(body.to_string())
+            .header("content-type", content_type)
+            .raw(body)
     }
 
     /// An event stream with nothing in it yet. Without `finish`, the connection just drops.

@@ -10,6 +10,7 @@ mod layers;
 mod memorix;
 mod providers;
 mod sandbox;
+mod tools;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,7 @@ pub use self::layers::{Loaded, load, load_user};
 pub use self::memorix::MemorixSettings;
 pub use self::providers::*;
 pub use self::sandbox::SandboxSettings;
+pub use self::tools::ToolSettings;
 use crate::gate::Mode;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,6 +53,8 @@ pub struct Settings {
     pub sandbox: SandboxSettings,
     /// The daemon's own behaviour. Read when it starts.
     pub daemon: DaemonSettings,
+    /// What WebSearch and FormatFile use.
+    pub tools: ToolSettings,
     /// The model that the Oracle tool asks.
     pub oracle: OracleSettings,
     /// Whether the user trusts the project's own configuration. No file can set it.

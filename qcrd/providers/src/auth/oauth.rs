@@ -13,6 +13,7 @@ use oauth2::{
     RequestTokenError, Scope, StandardDeviceAuthorizationResponse, StandardRevocableToken,
     StandardTokenResponse, TokenResponse, TokenUrl,
 };
+use qcr_http::Network;
 use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,7 +21,7 @@ use serde_json::Value;
 use super::{Saved, Slot};
 use crate::catalogue::Provider;
 use crate::failure::{Failure, Peer};
-use crate::http::{self, Network, SMALL_REQUEST_LIMIT};
+use crate::http::{self, SMALL_REQUEST_LIMIT};
 use crate::{SetupError, url};
 
 /// A server that names no sensible interval is not asked more often than this.
@@ -52,7 +53,7 @@ type Client<HasUrls = EndpointSet> = oauth2::Client<
 pub(crate) struct OAuth {
     client: Client,
     scope: Option<String>,
-    network: Network,
+    network: Transport,
     slot: Slot,
 }
 
@@ -85,7 +86,7 @@ impl OAuth {
         Ok(Self {
             client,
             scope: provider.oauth(|oauth| &oauth.scope).map(String::from),
-            network,
+            network: Transport(network),
             slot,
         })
     }
@@ -180,7 +181,10 @@ fn to_saved(token: &Token) -> Saved {
     }
 }
 
-impl<'c> AsyncHttpClient<'c> for Network {
+/// Carries the OAuth library's requests.
+struct Transport(Network);
+
+impl<'c> AsyncHttpClient<'c> for Transport {
     type Error = Failure;
     type Future = BoxFuture<'c, Result<HttpResponse, Failure>>;
 
@@ -188,7 +192,7 @@ impl<'c> AsyncHttpClient<'c> for Network {
         Box::pin(async move {
             let mut request = reqwest::Request::try_from(request)?;
             *request.timeout_mut() = Some(SMALL_REQUEST_LIMIT);
-            let response = self.client(request.url()).await?.execute(request).await?;
+            let response = self.0.client(request.url()).await?.execute(request).await?;
             let (mut status, headers) = (response.status(), response.headers().clone());
             let body = http::read(response).await?;
             let is_refusal =

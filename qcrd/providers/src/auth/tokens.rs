@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use qcr_http::Network;
 use reqwest::Url;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::{OAuth, Saved, Slot};
 use crate::failure::Failure;
-use crate::http::{self, Network};
+use crate::http;
 use crate::url;
 
 /// A token is renewed this many seconds early, so that it outlasts the request.

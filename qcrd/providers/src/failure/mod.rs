@@ -1,6 +1,5 @@
 //! Why a request failed, and whether another attempt could do better.
 
-use std::error::Error;
 use std::time::Duration;
 
 use qcr_core::model::{ModelError, ModelErrorKind};
@@ -276,13 +275,21 @@ fn leading_duration(text: &str) -> Option<Duration> {
     })
 }
 
+impl From<qcr_http::Error> for Failure {
+    fn from(error: qcr_http::Error) -> Self {
+        match error {
+            qcr_http::Error::Client(error) => error.into(),
+            error => Self::Fatal(error.to_string()),
+        }
+    }
+}
+
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         // The rest of a URL may hold a secret.
         let origin = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
         let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        let cause = qcr_http::root_cause(&error).to_string();
         if cause.contains("certificate") {
             Self::Fatal(format!("{cause}; to trust a private authority, point SSL_CERT_FILE at it"))
         } else if error.is_connect() {

@@ -23,6 +23,11 @@ impl Cancel {
         self.0.load(Ordering::Relaxed)
     }
 
+    /// Fails once the call is cancelled.
+    pub fn check(&self) -> io::Result<()> {
+        if self.is_set() { Err(io::Error::other("cancelled")) } else { Ok(()) }
+    }
+
     /// Makes `reader` fail once the call is cancelled, so that a huge file is not read to its end.
     pub fn guard<R: Read>(&self, reader: R) -> impl Read {
         Guarded(self, reader)
@@ -41,7 +46,7 @@ struct Guarded<'a, R>(&'a Cancel, R);
 
 impl<R: Read> Read for Guarded<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.0.is_set() { Err(io::Error::other("cancelled")) } else { self.1.read(buffer) }
+        self.0.check().and_then(|()| self.1.read(buffer))
     }
 }
 

@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 use bstr::ByteSlice;
 use qcr_core::tool::{Context, Output, Stamp, ToolError, blocking};
 
-use super::cancel::cancellable;
+use super::cancel::{Cancel, cancellable};
 use super::file::{self, MAX_FILE_BYTES};
-use super::{diff, save};
+use super::{diff, report, save};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A call that rewrites one file.
-pub trait Change: Send + 'static {
+pub trait Change {
     fn path(&self, cx: &Context) -> Result<PathBuf, ToolError>;
 
     /// Works out the result and touches nothing. It may be asked more than once.
@@ -40,6 +40,27 @@ pub struct Plan {
     pub summary: String,
     /// Set when the model knows the file as it will be.
     pub seen: Option<Stamp>,
+}
+
+/// A change that was worked out earlier, and holds only while the file is as it was then.
+pub struct Swap<'a> {
+    pub path: &'a Path,
+    pub old: &'a [u8],
+    pub new: &'a [u8],
+}
+
+impl Change for Swap<'_> {
+    fn path(&self, _: &Context) -> Result<PathBuf, ToolError> {
+        Ok(self.path.into())
+    }
+
+    fn plan(&self, target: &Target) -> Result<Plan, ToolError> {
+        // It is already new if it was changed under another of its hard links.
+        if !target.bytes.as_ref().is_some_and(|bytes| bytes == self.old || bytes == self.new) {
+            return Err(target.refusal("was changed by something else meanwhile. Try again"));
+        }
+        Ok(Plan { bytes: self.new.into(), summary: String::new(), seen: None })
+    }
 }
 
 impl<'a> Target<'a> {
@@ -97,29 +118,34 @@ impl<'a> Target<'a> {
     }
 }
 
-pub async fn preview(change: impl Change, cx: Context) -> Result<String, ToolError> {
+pub async fn preview(
+    change: impl Change + Send + 'static,
+    cx: Context,
+) -> Result<String, ToolError> {
     blocking(move || {
         let path = change.path(&cx)?;
         let file = open(&path, false).map_err(ToolError::at(&path))?;
-        let (_, diff) = Target::read(&path, file.as_ref(), &cx)?.plan(&change)?;
-        Ok(diff)
+        let planned = Target::read(&path, file.as_ref(), &cx)?.plan(&change);
+        report::discreet(planned.map(|(_, diff)| diff), &path, &cx)
     })
     .await
 }
 
-pub async fn run(change: impl Change, cx: Context) -> Result<Output, ToolError> {
-    cancellable(move |cancel| {
-        let path = change.path(&cx)?;
-        let started = Instant::now();
-        while started.elapsed() < LOCK_PATIENCE && !cancel.is_set() {
-            match attempt(&change, &path, &cx)? {
-                Some(output) => return Ok(output),
-                None => std::thread::sleep(Duration::from_millis(2)),
-            }
+pub async fn run(change: impl Change + Send + 'static, cx: Context) -> Result<Output, ToolError> {
+    cancellable(move |cancel| apply(&change, &cx, cancel)).await
+}
+
+/// [`run`], for a thread that may block.
+pub fn apply(change: &impl Change, cx: &Context, cancel: &Cancel) -> Result<Output, ToolError> {
+    let path = change.path(cx)?;
+    let started = Instant::now();
+    while started.elapsed() < LOCK_PATIENCE && !cancel.is_set() {
+        match attempt(change, &path, cx)? {
+            Some(output) => return Ok(output),
+            None => std::thread::sleep(Duration::from_millis(2)),
         }
-        Err(ToolError::at(&path)(io::Error::other("another program keeps it locked; try later")))
-    })
-    .await
+    }
+    Err(ToolError::at(&path)(io::Error::other("another program keeps it locked; try later")))
 }
 
 /// `None` if another writer is at the file, or got there first.

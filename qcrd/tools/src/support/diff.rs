@@ -5,11 +5,15 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use qcr_core::text::head;
 use qcr_core::tool::Stamp;
 use similar::{Algorithm, capture_diff_slices, group_diff_ops};
 
 use super::lines::{common_ends, without_ending};
+use super::report::count;
 
+/// Stands for the side of a diff on which there is no file.
+const NO_FILE: &str = "/dev/null";
 const CONTEXT_LINES: usize = 3;
 /// A changed region with more lines is shown as replaced whole.
 const MAX_COMPARED_LINES: usize = 100_000;
@@ -20,8 +24,37 @@ pub fn unified(name: &str, old: Option<&[u8]>, new: &[u8]) -> String {
     if old == Some(new) {
         return String::new();
     }
-    let mut diff = format!("--- {}\n+++ {name}\n", old.map_or("/dev/null", |_| name));
-    let old = old.unwrap_or_default();
+    between(old.map_or(NO_FILE, |_| name), name, old.unwrap_or_default(), new)
+}
+
+pub fn removal(name: &str, old: &[u8]) -> String {
+    between(name, NO_FILE, old, b"")
+}
+
+/// The diffs of many files as one, of bounded size.
+pub fn joined(mut diffs: impl Iterator<Item = String>) -> String {
+    let mut all = String::new();
+    while all.len() < MAX_DIFF_BYTES {
+        let Some(diff) = diffs.next() else { return all };
+        all += &diff;
+    }
+    let hashes: Vec<_> = diffs.map(|diff| Stamp::of(diff.as_bytes()).hash.to_le_bytes()).collect();
+    if !hashes.is_empty() {
+        let (files, hash) =
+            (count(hashes.len(), "more file"), Stamp::of(hashes.as_flattened()).hash);
+        all += &format!("\\ Not shown: {files} ({hash:016x})\n");
+    }
+    all
+}
+
+/// As much of `diff` as a model needs to see where a change landed.
+pub fn excerpt(diff: &str, max_chars: usize) -> String {
+    let start = head(diff, max_chars);
+    format!("{start}{}", if start.len() < diff.len() { "[…]" } else { "" })
+}
+
+fn between(old_name: &str, new_name: &str, old: &[u8], new: &[u8]) -> String {
+    let mut diff = format!("--- {old_name}\n+++ {new_name}\n");
     if write_hunks(&mut diff, old, new).is_none() {
         // The hashes make the text differ whenever the part that is left out does.
         let (from, to) = (Stamp::of(old).hash, Stamp::of(new).hash);

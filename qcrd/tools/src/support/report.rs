@@ -1,8 +1,8 @@
 //! What the tools' answers have in common.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use qcr_core::gate::Effect;
+use qcr_core::gate::{Effect, Verdict};
 use qcr_core::tool::{Context, Intent, MAX_RESULT_CHARS, ToolError};
 
 /// A listing stops here, which leaves room for notes below the loop's own limit.
@@ -16,6 +16,19 @@ pub fn on_path(
 ) -> Result<Intent, ToolError> {
     let path = cx.resolve(path)?;
     Ok(Intent { subject: cx.places.show(&path), effects: vec![effect(path)] })
+}
+
+/// A preview's error goes to the model unasked, and may tell what `path` holds. So unless the model
+/// may read it, the question is put without a diff, and the error comes after a yes.
+pub fn discreet(
+    preview: Result<String, ToolError>,
+    path: &Path,
+    cx: &Context,
+) -> Result<String, ToolError> {
+    match cx.gate().judge(&[Effect::Read(path.into())]) {
+        Verdict::Run => preview,
+        _ => Ok(preview.unwrap_or_default()),
+    }
 }
 
 /// `1 line`, `2 lines`.

@@ -1,22 +1,22 @@
 //! Puts new content on disk so that a failure leaves the old content whole.
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+use super::entry::{self, directory_of};
+
 /// Makes a file, and its directories. It fails with `AlreadyExists` rather than replace one.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    fs::create_dir_all(directory_of(path)).map_err(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists => io::ErrorKind::NotADirectory.into(),
-        _ => error,
-    })?;
-    let mut draft = draft_beside(path, 0o666)?;
-    fill(&mut draft, bytes)?;
-    draft.persist_noclobber(path)?;
-    Ok(())
+    entry::within(directory_of(path), || {
+        let mut draft = draft_beside(path, 0o666)?;
+        fill(&mut draft, bytes)?;
+        draft.persist_noclobber(path)?;
+        Ok(())
+    })
 }
 
 /// Changes the open `file` at `path` from `old` to `new`.
@@ -76,10 +76,6 @@ fn has_attributes(file: &File) -> bool {
             .any(|name| !matches!(name, b"" | b"security.selinux" | b"com.apple.provenance")),
         Err(error) => error == rustix::io::Errno::RANGE,
     }
-}
-
-fn directory_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
 }
 
 fn draft_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {

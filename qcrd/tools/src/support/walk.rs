@@ -16,6 +16,8 @@ use super::report::some_of;
 pub struct Walk<'a> {
     pub root: &'a Path,
     pub max_depth: Option<usize>,
+    /// Directories with these names are not entered, and nor is `.git`.
+    pub skipped: &'static [&'static str],
     pub cancel: &'a Cancel,
 }
 
@@ -28,7 +30,7 @@ impl Walk<'_> {
     where
         V: FnMut(&DirEntry) -> Result<(), String> + Send,
     {
-        let problems = Mutex::new(BTreeSet::new());
+        let (problems, skipped) = (Mutex::new(BTreeSet::new()), self.skipped);
         WalkBuilder::new(self.root)
             .current_dir(self.root)
             .max_depth(self.max_depth)
@@ -37,13 +39,16 @@ impl Walk<'_> {
             .git_global(false)
             // In a repository, .gitignore files above it do not count. Outside one, all do.
             .require_git(project_root(self.root).join(".git").exists())
-            .filter_entry(|entry| entry.file_name() != ".git")
+            .filter_entry(move |entry| {
+                let name = entry.file_name();
+                name != ".git" && !(skipped.iter().any(|skip| name == *skip) && is_directory(entry))
+            })
             .build_parallel()
             .run(|| {
                 let (mut visit, problems) = (visitor(), &problems);
                 Box::new(move |entry| {
                     let visited = match entry {
-                        Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => Ok(()),
+                        Ok(entry) if is_directory(&entry) => Ok(()),
                         Ok(entry) => visit(&entry),
                         Err(error) => Err(error.to_string()),
                     };
@@ -63,6 +68,30 @@ impl Walk<'_> {
     /// An entry's path below the root.
     pub fn relative<'e>(&self, entry: &'e DirEntry) -> &'e Path {
         entry.path().strip_prefix(self.root).unwrap_or(entry.path())
+    }
+}
+
+fn is_directory(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_dir())
+}
+
+/// A glob that picks files in a walk. Without a `/` it matches names at any depth.
+pub struct Filter(GlobSet);
+
+impl Filter {
+    /// `None` for an empty pattern.
+    pub fn new(pattern: &str) -> Result<Option<Self>, ToolError> {
+        Ok(match pattern.trim_start_matches("./") {
+            "" => None,
+            path if pattern.contains('/') => Some(Self(glob(path)?)),
+            name => Some(Self(glob(&format!("**/{name}"))?)),
+        })
+    }
+
+    /// The pattern may start at the walk's root or at the session's directory.
+    pub fn matches(&self, path: &Path, below_root: &Path, cwd: &Path) -> bool {
+        self.0.is_match(below_root)
+            || path.strip_prefix(cwd).is_ok_and(|path| self.0.is_match(path))
     }
 }
 

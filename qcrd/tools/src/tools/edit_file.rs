@@ -3,15 +3,14 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use qcr_core::gate::Effect;
-use qcr_core::text::head;
 use qcr_core::tool::{Context, Intent, Output, Stamp, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::support::change::{self, Change, Plan, Target};
 use crate::support::edit::Edit;
-use crate::support::file;
 use crate::support::report::{self, count};
+use crate::support::{diff, file};
 
 /// The model wrote the change, so it needs only enough of the diff to see where it landed.
 const MAX_ECHOED_CHARS: usize = 3_000;
@@ -72,9 +71,7 @@ impl Tool for EditFile {
 
     async fn run(&self, args: Args, cx: Context) -> Result<Output, ToolError> {
         let mut output = change::run(args, cx).await?;
-        let echoed = head(&output.diff, MAX_ECHOED_CHARS);
-        let cut = if echoed.len() < output.diff.len() { "[…]" } else { "" };
-        output.content.text.extend(["\n", echoed, cut]);
+        output.content.text.extend(["\n", &diff::excerpt(&output.diff, MAX_ECHOED_CHARS)]);
         Ok(output)
     }
 }

@@ -64,7 +64,7 @@ fn find(args: &Args, cx: &Context, cancel: &Cancel) -> Result<String, ToolError>
     let (root, glob) = (args.root(cx)?, walk::glob(rest)?);
     fs::read_dir(&root).map_err(file::failure(&root))?;
     let max_depth = (!rest.contains("**")).then(|| rest.split('/').count());
-    let walk = Walk { root: &root, max_depth, cancel };
+    let walk = Walk { root: &root, max_depth, skipped: &[], cancel };
 
     // Keeping the first paths in sorted order makes the answer the same on every run.
     let found = Mutex::new((BinaryHeap::new(), 0));

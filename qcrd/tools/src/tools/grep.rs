@@ -3,7 +3,6 @@ use std::io::{self, BufReader};
 use std::path::Path;
 use std::sync::Mutex;
 
-use globset::GlobSet;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use ignore::DirEntry;
@@ -17,7 +16,7 @@ use crate::support::cancel::{Cancel, cancellable};
 use crate::support::file;
 use crate::support::hits::{Collector, Found};
 use crate::support::report::{self, count, some_of};
-use crate::support::walk::{self, Walk, locked};
+use crate::support::walk::{Filter, Walk, locked};
 
 const DEFAULT_RESULTS: usize = 50;
 const MAX_RESULTS: usize = 2_000;
@@ -68,7 +67,7 @@ impl Tool for Grep {
 struct Search<'a> {
     matcher: RegexMatcher,
     /// A glob, and whether files must match it or must not.
-    filter: Option<(GlobSet, bool)>,
+    filter: Option<(Filter, bool)>,
     context: usize,
     limit: usize,
     found: Mutex<Found>,
@@ -93,11 +92,7 @@ impl<'a> Search<'a> {
             })?;
         let (glob, wanted) =
             args.glob.strip_prefix('!').map_or((&*args.glob, true), |g| (g, false));
-        let filter = match glob.trim_start_matches("./") {
-            "" => None,
-            path if glob.contains('/') => Some((walk::glob(path)?, wanted)),
-            name => Some((walk::glob(&format!("**/{name}"))?, wanted)),
-        };
+        let filter = Filter::new(glob)?.map(|filter| (filter, wanted));
         let (context, limit) =
             (args.context.unwrap_or(0), args.max_results.unwrap_or(DEFAULT_RESULTS));
         if context > MAX_CONTEXT || limit == 0 {
@@ -130,7 +125,7 @@ impl<'a> Search<'a> {
     }
 
     fn directory(&self, root: &Path) -> String {
-        let walk = &Walk { root, max_depth: None, cancel: self.cancel };
+        let walk = &Walk { root, max_depth: None, skipped: &[], cancel: self.cancel };
         let (secrets, options) = (&Mutex::new(Vec::new()), &file::options());
         let problems = walk.run(|| {
             let mut searcher = self.searcher();
@@ -162,12 +157,9 @@ impl<'a> Search<'a> {
         )
     }
 
-    /// A glob may start at the searched directory or at the session's.
     fn wants(&self, path: &Path, below_root: &Path) -> bool {
-        self.filter.as_ref().is_none_or(|(glob, wanted)| {
-            let from_cwd =
-                || path.strip_prefix(&self.cx.places.cwd).is_ok_and(|p| glob.is_match(p));
-            (glob.is_match(below_root) || from_cwd()) == *wanted
+        self.filter.as_ref().is_none_or(|(filter, wanted)| {
+            filter.matches(path, below_root, &self.cx.places.cwd) == *wanted
         })
     }
 

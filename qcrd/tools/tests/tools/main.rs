@@ -4,7 +4,9 @@
 mod arguments;
 mod edit;
 mod edit_properties;
+mod find_and_edit;
 mod memory;
+mod paths;
 mod read;
 mod search;
 mod session;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
-use qcr_core::gate::Mode;
+use qcr_core::gate::{Effect, Mode};
 use qcr_core::paths::Places;
 use qcr_core::tool::{Context, Output, ToolError};
 use qcr_core::toolbox::Toolbox;
@@ -64,6 +64,10 @@ impl Session {
         let output = RUNTIME.block_on(call.run(self.cx.clone()))?;
         Arc::make_mut(&mut self.cx.seen).extend(output.seen.clone());
         Ok(output)
+    }
+
+    pub fn effects(&self, tool: &str, arguments: &Value) -> Vec<Effect> {
+        TOOLS.parse(tool, &arguments.to_string()).unwrap().intent(&self.cx).unwrap().effects
     }
 
     pub fn preview(&self, tool: &str, arguments: &Value) -> String {
