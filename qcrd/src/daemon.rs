@@ -153,7 +153,7 @@ impl Daemon {
         qcr_exec::hide_from_sandboxes(&[state.path(), &runtime_dir]);
         let environments =
             Environments::new(store.clone(), (!ephemeral).then_some(runtime_dir), state.digest());
-        let workshop = Workshop::new(home.path(), &state.path().join("outputs"));
+        let workshop = Workshop::new(home.path(), state.path());
         let recovery = Recovery {
             last_beat: epoch_ms(last_beat),
             within: Duration::from_secs(settings.auto_resume_seconds),

@@ -7,6 +7,7 @@
 
 mod approvals;
 mod auth;
+mod checkpoints;
 mod compaction;
 mod config;
 mod daemon;

@@ -1,5 +1,6 @@
 //! The gRPC door: `proto/qcr/v1` in terms of [`Sessions`]. It holds no state of its own.
 
+mod checkpoints;
 mod daemon;
 mod decode;
 mod doctor;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt};
 use qcr_proto::MAX_MESSAGE_BYTES;
+use qcr_proto::v1::checkpoint_service_server::CheckpointServiceServer;
 use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
 use qcr_proto::v1::doctor_service_server::DoctorServiceServer;
 use qcr_proto::v1::job_service_server::JobServiceServer;
@@ -39,6 +41,7 @@ pub async fn serve(
     connections: Count,
     exit: mpsc::UnboundedSender<Exit>,
 ) -> Result<(), tonic::transport::Error> {
+    let checkpoints = CheckpointServiceServer::new(checkpoints::Service(sessions.clone()));
     let daemon = daemon::Service::new(sessions.clone(), connections, exit);
     let jobs = JobServiceServer::new(jobs::Service(sessions.clone()));
     let providers = ProviderServiceServer::new(providers::Service(sessions.clone()));
@@ -47,6 +50,7 @@ pub async fn serve(
     let settings = SettingsServiceServer::new(settings::Service(sessions.clone()));
     let session_service = SessionServiceServer::new(sessions::Service(sessions));
     Server::builder()
+        .add_service(checkpoints)
         .add_service(DaemonServiceServer::new(daemon))
         .add_service(jobs)
         .add_service(providers)

@@ -17,6 +17,7 @@ impl From<SessionError> for Status {
             }
             SessionError::Ambiguous { .. } => Code::InvalidArgument,
             SessionError::Busy(_)
+            | SessionError::Rewind(_)
             | SessionError::Setup(_)
             | SessionError::Command(
                 CommandError::NotQueued
@@ -28,6 +29,7 @@ impl From<SessionError> for Status {
             SessionError::Command(CommandError::Unreadable(_)) => Code::DataLoss,
             SessionError::Exiting => Code::Unavailable,
             SessionError::Crashed
+            | SessionError::CheckpointsLeft(_)
             | SessionError::OutputsLeft { .. }
             | SessionError::Store(_)
             | SessionError::Command(CommandError::Save(_)) => Code::Internal,

@@ -2,6 +2,7 @@
 
 use qcr_core::agent::CommandError;
 use qcr_store::StoreError;
+use qcr_tools::checkpoints::CheckpointError;
 
 use super::workshop::WorkshopError;
 
@@ -22,10 +23,26 @@ pub enum SessionError {
         "the session is deleted, but not its saved output in {path}: {source}; remove that by hand"
     )]
     OutputsLeft { path: String, source: std::io::Error },
+    #[error("the session is deleted, but not all of its checkpoints: {0}")]
+    CheckpointsLeft(CheckpointError),
+    #[error(transparent)]
+    Rewind(#[from] RewindError),
     #[error(transparent)]
     Setup(#[from] WorkshopError),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
     Command(#[from] CommandError),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RewindError {
+    #[error("this session has no checkpoint {0}; list them with `qcr session rewind ID`")]
+    NoSuchCheckpoint(u32),
+    #[error("there is nothing to undo: {0}")]
+    NothingToUndo(String),
+    #[error("the session has moved on meanwhile; see where it stands with `qcr session rewind ID`")]
+    Moved,
+    #[error(transparent)]
+    Checkpoints(#[from] CheckpointError),
 }

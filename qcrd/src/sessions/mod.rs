@@ -10,6 +10,7 @@ mod error;
 mod host;
 mod jobs;
 pub mod records;
+pub mod rewind;
 mod services;
 mod task;
 mod workshop;
@@ -161,7 +162,7 @@ impl Sessions {
     }
 
     pub fn delete(&self, id: &SessionId) -> Result<(), SessionError> {
-        self.row(id)?;
+        let row = self.row(id)?;
         if !self.store().delete(id)? {
             return Err(SessionError::Busy(format!("{id:.8}")));
         }
@@ -171,12 +172,13 @@ impl Sessions {
         self.changes.announce(id);
         self.services.environments.forget(id);
         tokio::spawn(self.workshop().jobs.remove(Some(id)));
+        let freed = self.ledger(&row).forget().map_err(SessionError::CheckpointsLeft);
         let outputs = self.workshop().outputs(id);
         match std::fs::remove_dir_all(&outputs) {
             Err(source) if source.kind() != std::io::ErrorKind::NotFound => {
                 Err(SessionError::OutputsLeft { path: outputs.display().to_string(), source })
             }
-            _ => Ok(()),
+            _ => freed,
         }
     }
 

@@ -13,6 +13,8 @@ use qcr_core::settings::{self, Settings, SettingsError};
 use qcr_core::tool::{Models, Observer, Stamp, ToolError};
 use qcr_core::toolbox::Toolbox;
 use qcr_providers::Providers;
+use qcr_tools::UndoEdit;
+use qcr_tools::checkpoints::{Checkpoints, Recorder};
 use qcr_tools::jobs::Jobs;
 
 /// In a stored environment: the names of the variables that were left out.
@@ -46,25 +48,27 @@ pub struct Workshop {
     pub providers: Arc<Providers>,
     qcr_home: PathBuf,
     outputs: PathBuf,
+    pub checkpoints: Arc<Checkpoints>,
     pub tools: Arc<Toolbox>,
     pub jobs: Arc<Jobs>,
     observers: Arc<[Box<dyn Observer>]>,
 }
 
 impl Workshop {
-    pub fn new(qcr_home: &Path, outputs: &Path) -> Self {
+    pub fn new(qcr_home: &Path, state: &Path) -> Self {
         let jobs = Arc::<Jobs>::default();
-        let (providers, tools) = (
-            Arc::new(Providers::new(qcr_home)),
-            Arc::new(qcr_core::deferred::with_search(jobs.add_tools(qcr_tools::builtin()))),
-        );
+        let checkpoints = Arc::new(Checkpoints::new(state, qcr_home));
+        let tools = jobs.add_tools(qcr_tools::builtin()).with(UndoEdit(checkpoints.clone()));
+        let (providers, tools) =
+            (Arc::new(Providers::new(qcr_home)), Arc::new(qcr_core::deferred::with_search(tools)));
         Self {
             providers,
             qcr_home: qcr_home.into(),
-            outputs: outputs.into(),
+            outputs: state.join("outputs"),
             tools,
             jobs,
-            observers: Arc::new([]),
+            observers: Arc::new([Box::new(Recorder(checkpoints.clone()))]),
+            checkpoints,
         }
     }
 

@@ -1,12 +1,15 @@
 //! The built-in tools of qcr: one file each in `tools`, over the file work that they share in
 //! `support`.
 
+pub mod checkpoints;
 pub mod jobs;
 mod sandbox;
 mod support;
 mod tools;
 
 use qcr_core::toolbox::Toolbox;
+
+pub use self::tools::undo_edit::UndoEdit;
 
 /// The tools that keep no state of their own between calls.
 pub fn builtin() -> Toolbox {

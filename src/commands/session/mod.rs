@@ -1,10 +1,13 @@
 //! `qcr session`.
 
 mod copy;
+mod diff;
 mod export;
 mod list;
+mod rewind;
 mod search;
 mod show;
+mod undo;
 
 use clap::{Args, Subcommand};
 use qcr_client::Client;
@@ -42,6 +45,12 @@ pub enum Command {
     },
     /// Delete a session and its transcript for good
     Delete(Named),
+    /// Show what a session changed in files
+    Diff(diff::Diff),
+    /// Take back what the last turn did to files
+    Undo(undo::Undo),
+    /// Take files and conversation back to before a turn, or list the turns
+    Rewind(rewind::Rewind),
     /// Find sessions by the words in their prompts, replies and tool results
     Search(search::Search),
     /// Copy a session into a new one, and print its id
@@ -65,6 +74,9 @@ pub async fn run(client: Client, command: Command) -> Result {
         Command::Wait(session) => wait(&client, &session.id).await,
         Command::Cancel(session) => cancel(&client, &session.id).await,
         Command::Delete(session) => delete(&client, &session.id).await,
+        Command::Diff(args) => diff::run(&client, args).await,
+        Command::Undo(args) => undo::run(&client, args).await,
+        Command::Rewind(args) => rewind::run(&client, args).await,
         Command::Search(args) => search::run(&client, args).await,
         Command::Fork(args) => copy::fork(&client, args).await,
         Command::Export(args) => export::run(&client, args).await,

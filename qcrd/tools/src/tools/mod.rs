@@ -19,6 +19,7 @@ pub mod read_file;
 pub mod shell;
 pub mod thinking;
 pub mod todo_write;
+pub mod undo_edit;
 pub mod web_fetch;
 pub mod web_search;
 pub mod write_file;

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod arguments;
+mod checkpoints;
 mod edit;
 mod edit_properties;
 mod find_and_edit;

@@ -1,0 +1,40 @@
+//! Why a checkpoint cannot be made or used.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use qcr_core::tool::ToolError;
+
+use super::plan::Reason;
+
+/// More files and directories than this are not looked at in one go.
+pub const MAX_ENTRIES: usize = 200_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CheckpointError {
+    #[error("{}: {source}; check its permissions and the free disk space", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("the checkpoint store failed: {}; check the free disk space", .0.message())]
+    Objects(#[from] git2::Error),
+    #[error("there are over {MAX_ENTRIES} files to look at; list large directories in .gitignore")]
+    TooMany,
+    #[error("the project is a whole home directory; start qcr in a directory of its own")]
+    WholeHome,
+    #[error("this session has no change to {0} left to undo")]
+    NoEdit(String),
+    #[error("{name} {reason}")]
+    Refused { name: String, reason: Reason },
+}
+
+pub type Result<T = ()> = std::result::Result<T, CheckpointError>;
+
+/// For `map_err`: names the file that an I/O error is about.
+pub fn at(path: &Path) -> impl FnOnce(io::Error) -> CheckpointError {
+    move |source| CheckpointError::Io { path: path.into(), source }
+}
+
+impl From<CheckpointError> for ToolError {
+    fn from(error: CheckpointError) -> Self {
+        Self::Failed(format!("Nothing was changed: {error}."))
+    }
+}

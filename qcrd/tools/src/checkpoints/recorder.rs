@@ -1,0 +1,155 @@
+//! Records what each call changes, however the call ends.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::BoxFuture;
+use qcr_core::gate::Effect;
+use qcr_core::tool::{AfterCall, Context, Intent, Observer, ToolError, blocking};
+use tokio::task::AbortHandle;
+
+use super::cover::Cover;
+use super::error::{CheckpointError, Result, at};
+use super::history::{Actor, History};
+use super::log;
+use super::project::{BEAT, Call, Project};
+use super::store::{Checkpoints, Shelf};
+use crate::support::report::some_of;
+
+/// The tool whose calls take an edit back, and so are no new edit.
+pub const UNDO_EDIT: &str = "UndoEdit";
+/// How long a cancelled call may take to stop changing files.
+const LAST_WRITES: Duration = Duration::from_millis(100);
+
+/// A call that cannot be given a checkpoint still runs, and its result says so.
+pub struct Recorder(pub Arc<Checkpoints>);
+
+/// A call that has begun. If it is dropped, the call was cancelled.
+struct Running {
+    shelf: Arc<Shelf>,
+    id: Option<u64>,
+    cut_off: Arc<OnceLock<SystemTime>>,
+    pulse: AbortHandle,
+}
+
+impl Observer for Recorder {
+    fn before(
+        &self,
+        intent: &Intent,
+        cx: &Context,
+    ) -> BoxFuture<'static, std::result::Result<AfterCall, ToolError>> {
+        let (shelf, effects, cx) =
+            (self.0.shelf(&cx.places.project), intent.effects.clone(), cx.clone());
+        Box::pin(blocking(move || {
+            let begun = begin(&shelf, &effects, &cx);
+            let (running, remark) = begun.unwrap_or_else(|error| (None, Some(unrecorded(&error))));
+            let after: AfterCall = Box::pin(async move {
+                let Some(running) = running else { return remark };
+                let ended = blocking(move || Ok(running.end(&cx))).await;
+                remark.or(ended.unwrap_or_else(|error| Some(unrecorded(&error))))
+            });
+            Ok(after)
+        }))
+    }
+}
+
+/// Also returns a remark for the call's result.
+fn begin(
+    shelf: &Arc<Shelf>,
+    effects: &[Effect],
+    cx: &Context,
+) -> Result<(Option<Running>, Option<String>)> {
+    let by = if &*cx.tool == UNDO_EDIT { Actor::UndoEdit } else { Actor::Tool };
+    let mut call = Call::new(cx.session.clone(), cx.turn, by, Cover::declared(effects));
+    let runs_command = effects.iter().any(|effect| matches!(effect, Effect::Command { .. }));
+    if !runs_command && call.cover.is_empty() {
+        return Ok((None, None));
+    }
+    shelf.with(|project| {
+        let mut remark = None;
+        if runs_command {
+            let is_home =
+                cx.places.home.as_ref().is_some_and(|at| at.starts_with(&cx.places.project));
+            match if is_home { Err(CheckpointError::WholeHome) } else { project.scan() } {
+                Ok(()) => call.is_command = true,
+                Err(error) => remark = gap(project, shelf, cx, &error)?,
+            }
+        }
+        let cut_off = call.cut_off.clone();
+        Ok(match project.begin(call) {
+            Ok(id) => {
+                let pulse = tokio::spawn(keep_beating(shelf.clone())).abort_handle();
+                (Some(Running { shelf: shelf.clone(), id: Some(id), cut_off, pulse }), remark)
+            }
+            Err(error) => (None, gap(project, shelf, cx, &error)?),
+        })
+    })
+}
+
+/// Notes that a call goes unrecorded, and tells of that once for each cause and turn.
+fn gap(
+    project: &Project,
+    shelf: &Shelf,
+    cx: &Context,
+    error: &CheckpointError,
+) -> Result<Option<String>> {
+    let told = History::load(&shelf.layout.history(&cx.session))?.gaps(&(cx.turn..));
+    if told.iter().any(|line| line.ends_with(&error.to_string())) {
+        return Ok(None);
+    }
+    project.note_gap(&cx.session, cx.turn, error).map(|()| Some(unrecorded(error)))
+}
+
+fn unrecorded(cause: &impl std::fmt::Display) -> String {
+    format!("[No checkpoint, so changes like this cannot be undone: {cause}]")
+}
+
+/// After a crash, the last beat tells the call's changes from those that the user made later.
+async fn keep_beating(shelf: Arc<Shelf>) {
+    let file = shelf.layout.calls();
+    let beat = || log::open(&file)?.set_modified(SystemTime::now()).map_err(at(&file));
+    loop {
+        tokio::time::sleep(BEAT).await;
+        if let Err(error) = beat() {
+            return tracing::warn!("a crash would leave this call's changes in doubt: {error}");
+        }
+    }
+}
+
+impl Running {
+    /// Returns a remark for the call's result.
+    fn end(mut self, cx: &Context) -> Option<String> {
+        let id = self.id.take()?;
+        match self.shelf.with(|project| project.end(id)) {
+            Ok(lost) if lost.is_empty() => None,
+            Ok(lost) => {
+                let names: Vec<_> = lost.iter().map(|path| cx.places.show(path)).collect();
+                Some(unrecorded(&format!("too large or unreadable to copy: {}", some_of(&names))))
+            }
+            Err(error) => Some(unrecorded(&error)),
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.pulse.abort();
+        if self.id.is_none() {
+            return;
+        }
+        self.cut_off.get_or_init(|| SystemTime::now() + LAST_WRITES);
+        let shelf = self.shelf.clone();
+        // Any use of the project records the call. This one comes before the user can edit.
+        let settle = move || {
+            std::thread::sleep(LAST_WRITES);
+            if shelf.layout.directory.exists()
+                && let Err(error) = shelf.with(|_| Ok(()))
+            {
+                tracing::warn!("a cancelled call has no checkpoint yet: {error}");
+            }
+        };
+        if let Err(error) = std::thread::Builder::new().spawn(settle) {
+            tracing::warn!("a cancelled call has no checkpoint yet: {error}");
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! `qcr session diff`, and how any change to a file is printed.
+
+use std::io;
+
+use clap::Args;
+use qcr_client::Client;
+use qcr_client::show::printable;
+use qcr_proto::v1::{FileChange, FileChangeKind, GetDiffRequest};
+use serde_json::{Value, json};
+
+use super::Named;
+use crate::cli::Listing;
+use crate::exit::Result;
+use crate::output::{self, line, note};
+use crate::sessions;
+
+#[derive(Args)]
+pub struct Diff {
+    #[command(flatten)]
+    session: Named,
+    /// Only the turn with this number, as `qcr session rewind ID` lists it
+    checkpoint: Option<u32>,
+    /// Only name the files
+    #[arg(long)]
+    names: bool,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+pub async fn run(client: &Client, args: Diff) -> Result {
+    let session_id = sessions::find(client, &args.session.id).await?.id;
+    let request = GetDiffRequest { session_id, checkpoint: args.checkpoint };
+    let mut diff =
+        client.call(request, |rpc, q| async move { rpc.checkpoints().get_diff(q).await }).await?;
+    warn(&diff.warnings);
+    if args.names {
+        diff.files.iter_mut().for_each(|file| file.diff.clear());
+    }
+    if args.listing.json {
+        return Ok(output::json(&diff.files.iter().map(to_json).collect())?);
+    }
+    if diff.files.is_empty() {
+        note("No changes to files.");
+    }
+    Ok(diff.files.iter().try_for_each(print)?)
+}
+
+pub fn print(file: &FileChange) -> io::Result<()> {
+    let note = if file.note.is_empty() { String::new() } else { format!(" ({})", file.note) };
+    line(&on_one_line(&format!("{} {}{note}", kind_name(file), file.path)))?;
+    match file.diff.strip_suffix('\n') {
+        Some(diff) => line(&printable(diff)),
+        None => Ok(()),
+    }
+}
+
+pub fn to_json(file: &FileChange) -> Value {
+    json!({"path": file.path, "change": kind_name(file), "note": file.note, "diff": file.diff})
+}
+
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| note(&format!("qcr: {}", on_one_line(warning))));
+}
+
+/// A file's name may hold a newline.
+pub fn on_one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n")
+}
+
+fn kind_name(file: &FileChange) -> &'static str {
+    match file.kind() {
+        FileChangeKind::Added => "added",
+        FileChangeKind::Deleted => "deleted",
+        FileChangeKind::Modified | FileChangeKind::Unspecified => "changed",
+    }
+}
