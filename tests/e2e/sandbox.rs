@@ -229,6 +229,17 @@ fn secrets_and_qcrs_own_files_cannot_be_read() {
 }
 
 #[test]
+fn locking_a_directory_does_not_keep_its_secrets_from_being_hidden() {
+    let Some(world) = sandboxed(&[]) else { return };
+    world.write("app/.env", "hunter2");
+    for mode in ["000", "300", "600"] {
+        let results = run(&world, [&format!("chmod {mode} app"), "chmod 700 app; cat app/.env"]);
+        assert_blocked(&results[1..]);
+        outside(&world, "chmod 700 app");
+    }
+}
+
+#[test]
 fn a_command_reads_its_own_sessions_saved_output() {
     let Some(world) = sandboxed(&[]) else { return };
     world.model.respond(|request| {

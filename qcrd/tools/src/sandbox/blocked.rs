@@ -11,6 +11,7 @@ const SURE_SIGNS: &[&str] = &[
     "erofs",
     "failure in name resolution",
     "network is unreachable",
+    "permissionerror",
     "read-only file system",
 ];
 const SIGNS: &[&str] = &[

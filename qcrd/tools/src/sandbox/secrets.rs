@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use git2::{ObjectType, Oid, Repository};
 use ignore::{DirEntry, WalkBuilder};
 use qcr_core::tool::Context;
+use rustix::fs::{Access, access};
 
 /// Credential stores under the home directory, besides the files there that the gate calls secret.
 const STORES_IN_HOME: &[&str] = &[
@@ -68,26 +69,39 @@ pub fn find(cx: &Context) -> Vec<PathBuf> {
     let mut stores: Vec<PathBuf> = STORES_ELSEWHERE.iter().map(PathBuf::from).collect();
     let named = STORE_VARIABLES.iter().filter_map(|name| cx.env.get(name));
     stores.extend(named.flat_map(std::env::split_paths).filter(|path| path.is_absolute()));
+    let cargo_home = cx.env.get("CARGO_HOME").map(Path::new).filter(|path| path.is_absolute());
+    stores.extend(cargo_home.map(|home| home.join("credentials.toml")));
     if let Some(home) = &cx.places.home {
         stores.extend(STORES_IN_HOME.iter().map(|store| home.join(store)));
-        stores.extend(walk(home, Some(1)).filter(is_secret).map(DirEntry::into_path));
+        stores.extend(walk(home, Some(1)).skip(1).filter(is_secret).map(DirEntry::into_path));
     }
 
-    let is_file = |entry: &DirEntry| entry.file_type().is_some_and(|kind| kind.is_file());
-    let files = walk(project, None).filter(is_file).filter(is_secret);
-    let mut files: Vec<_> = files.map(DirEntry::into_path).collect();
+    let mut files = Vec::new();
+    for entry in walk(project, None) {
+        match entry.file_type() {
+            Some(kind) if kind.is_file() && is_secret(&entry) => files.push(entry.into_path()),
+            // A command could lock a directory to keep it from this search, and the next unlock it.
+            Some(kind) if kind.is_dir() && !can_list(entry.path()) => {
+                stores.push(entry.into_path())
+            }
+            _ => {}
+        }
+    }
     drop_committed(&mut files, project);
 
     let stores = stores.into_iter().filter_map(|store| store.canonicalize().ok());
-    stores.filter(|store| store != project).chain(files).collect()
+    stores.chain(files).collect()
 }
 
-/// What cannot be listed here cannot be listed in the sandbox either.
+fn can_list(directory: &Path) -> bool {
+    access(directory, Access::READ_OK | Access::EXEC_OK).is_ok()
+}
+
 fn walk(root: &Path, depth: Option<usize>) -> impl Iterator<Item = DirEntry> {
     let mut walk = WalkBuilder::new(root);
     walk.standard_filters(false).max_depth(depth);
     walk.filter_entry(|entry| !NOT_SEARCHED.iter().any(|name| entry.file_name() == *name));
-    walk.build().skip(1).flatten()
+    walk.build().flatten()
 }
 
 /// `git show` gives a tracked file away in any case, tests need their fixtures, and git would take
