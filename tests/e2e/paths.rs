@@ -28,6 +28,20 @@ fn a_tree_is_made_copied_rewritten_moved_and_deleted() {
 }
 
 #[test]
+fn what_these_tools_changed_can_be_undone_file_by_file() {
+    let world = World::new();
+    world.write("src/a.rs", "old");
+    world.write("src/b.rs", "old");
+    let results = world.use_tools([
+        ("FindAndEdit", json!({"directory": ".", "pattern": "old", "replacement": "new"})),
+        ("DeletePath", json!({"path": "src/b.rs"})),
+        ("UndoEdit", json!({"path": "src/a.rs"})),
+        ("UndoEdit", json!({"path": "src/b.rs"})),
+    ]);
+    assert_eq!([world.read("src/a.rs"), world.read("src/b.rs")], ["old", "new"], "{results:?}");
+}
+
+#[test]
 fn a_deletion_is_not_run_once_the_directory_holds_more_than_was_shown() {
     let world = World::asking();
     world.write("old/a", "");

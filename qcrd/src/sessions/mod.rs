@@ -173,6 +173,7 @@ impl Sessions {
         self.services.environments.forget(id);
         tokio::spawn(self.workshop().jobs.remove(Some(id)));
         let freed = self.ledger(&row).forget().map_err(SessionError::CheckpointsLeft);
+        tokio::spawn(self.workshop().browsers.close_all(Some(id)));
         let outputs = self.workshop().outputs(id);
         match std::fs::remove_dir_all(&outputs) {
             Err(source) if source.kind() != std::io::ErrorKind::NotFound => {
@@ -203,7 +204,8 @@ impl Sessions {
             // A task that is gone has stopped already.
             task.send(Command::Shutdown).ok();
         }
-        tokio::join!(self.workshop().jobs.remove(None), self.working.none());
+        let browsers = self.workshop().browsers.close_all(None);
+        tokio::join!(self.workshop().jobs.remove(None), browsers, self.working.none());
         self.memorix().flush().await;
     }
 

@@ -51,6 +51,7 @@ pub struct Workshop {
     pub checkpoints: Arc<Checkpoints>,
     pub tools: Arc<Toolbox>,
     pub jobs: Arc<Jobs>,
+    pub browsers: qcr_tools::Browsers,
     observers: Arc<[Box<dyn Observer>]>,
 }
 
@@ -59,6 +60,8 @@ impl Workshop {
         let jobs = Arc::<Jobs>::default();
         let checkpoints = Arc::new(Checkpoints::new(state, qcr_home));
         let tools = jobs.add_tools(qcr_tools::builtin()).with(UndoEdit(checkpoints.clone()));
+        let browsers = qcr_tools::Browsers::default();
+        let tools = tools.with(qcr_tools::Browser(browsers.clone()));
         let (providers, tools) =
             (Arc::new(Providers::new(qcr_home)), Arc::new(qcr_core::deferred::with_search(tools)));
         Self {
@@ -67,6 +70,7 @@ impl Workshop {
             outputs: state.join("outputs"),
             tools,
             jobs,
+            browsers,
             observers: Arc::new([Box::new(Recorder(checkpoints.clone()))]),
             checkpoints,
         }

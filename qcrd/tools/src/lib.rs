@@ -9,6 +9,8 @@ mod tools;
 
 use qcr_core::toolbox::Toolbox;
 
+pub use self::support::browsers::Browsers;
+pub use self::tools::browser::Browser;
 pub use self::tools::undo_edit::UndoEdit;
 
 /// The tools that keep no state of their own between calls.
@@ -30,6 +32,8 @@ pub fn builtin() -> Toolbox {
         .with(tools::web_fetch::WebFetch(clients.clone()))
         .with(tools::web_search::WebSearch(clients))
         .with(tools::find_and_edit::FindAndEdit)
+        .with(tools::format_file::FormatFile)
+        .with(tools::mermaid::Mermaid)
         .with(tools::now::Now)
         .with(tools::todo_write::TodoWrite)
         .with(tools::ask_user_question::AskUserQuestion)

@@ -118,6 +118,12 @@ impl<'a> Target<'a> {
     }
 }
 
+/// The content of a file that exists and could be changed.
+pub fn read(path: &Path, cx: &Context) -> Result<Vec<u8>, ToolError> {
+    let (file, _) = file::open(path, &file::options()).map_err(file::failure(path))?;
+    Ok(Target::read(path, Some(&file), cx)?.bytes.unwrap_or_default())
+}
+
 pub async fn preview(
     change: impl Change + Send + 'static,
     cx: Context,

@@ -1,13 +1,17 @@
 //! The file work behind the tools.
 
+pub mod browsers;
 pub mod cancel;
 pub mod change;
 pub mod command;
 pub mod copy;
+pub mod diagram;
 pub mod diff;
 pub mod edit;
 pub mod entry;
 pub mod file;
+pub mod filter;
+pub mod formatters;
 pub mod hits;
 pub mod html;
 pub mod limits;

@@ -31,6 +31,10 @@ pub fn discreet(
     }
 }
 
+pub fn unchanged(problem: String) -> ToolError {
+    ToolError::Failed(format!("Nothing was changed: {problem}."))
+}
+
 /// `1 line`, `2 lines`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

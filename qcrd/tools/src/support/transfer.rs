@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use super::entry;
 use super::limits::Limit;
-use super::tree::{Tree, needs_own_call, unchanged};
+use super::report::unchanged;
+use super::tree::{Tree, needs_own_call};
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct Args {

@@ -14,7 +14,7 @@ use super::cancel::Cancel;
 use super::entry::directory_of;
 use super::file;
 use super::limits::Limit;
-use super::report::count;
+use super::report::{count, unchanged};
 
 const MAX_ENTRIES: usize = 500_000;
 const LISTED_ENTRIES: usize = 100;
@@ -130,10 +130,6 @@ impl Tree {
         fs::remove_dir_all(&self.top)
             .map_err(|error| io::Error::other(format!("{error}; it may be partly deleted")))
     }
-}
-
-pub fn unchanged(problem: String) -> ToolError {
-    ToolError::Failed(format!("Nothing was changed: {problem}."))
 }
 
 pub fn needs_own_call(path: &Path, cx: &Context) -> ToolError {

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::support::cancel::{Cancel, cancellable};
-use crate::support::tree::{Tree, unchanged};
+use crate::support::report::unchanged;
+use crate::support::tree::Tree;
 use crate::support::{diff, entry, file};
 
 /// A larger file is shown by its name alone.

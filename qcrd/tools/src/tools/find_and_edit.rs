@@ -15,9 +15,8 @@ use crate::support::change::{self, Swap};
 use crate::support::diff;
 use crate::support::file::{self, MAX_FILE_BYTES, SNIFF_BYTES};
 use crate::support::limits::Limit;
-use crate::support::report::{self, count, some_of};
+use crate::support::report::{self, count, some_of, unchanged};
 use crate::support::substitute::{Obstacle, Substituted, Substitution};
-use crate::support::tree::unchanged;
 use crate::support::walk::{Filter, Walk, locked};
 
 const MAX_FILES: usize = 2_000;

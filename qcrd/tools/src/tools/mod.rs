@@ -2,16 +2,19 @@
 //! word there has to earn its place.
 
 pub mod ask_user_question;
+pub mod browser;
 pub mod copy_path;
 pub mod create_directory;
 pub mod delete_path;
 pub mod edit_file;
 pub mod find_and_edit;
+pub mod format_file;
 pub mod glob;
 pub mod grep;
 pub mod job;
 pub mod list_directory;
 pub mod memory;
+pub mod mermaid;
 pub mod move_path;
 pub mod now;
 pub mod oracle;
