@@ -44,7 +44,11 @@ pub async fn to_resume(client: &Client, args: &TurnArgs, shell: &Shell) -> Resul
     if !args.continue_ {
         return Ok(None);
     }
-    let request = ListSessionsRequest { directory: shell.directory.clone(), ..Default::default() };
+    let request = ListSessionsRequest {
+        directory: shell.directory.clone(),
+        only_started_by_person: true,
+        ..Default::default()
+    };
     let latest = list(client, request, 1).await?.pop();
     let none = || {
         Error::Failed(

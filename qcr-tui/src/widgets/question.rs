@@ -266,7 +266,7 @@ mod tests {
     use crate::keys::Keymap;
 
     fn panel(kind: Kind) -> QuestionPanel {
-        let question = Some(Question { id: "q".into(), asked_at: 0, kind: Some(kind) });
+        let question = Some(Question { id: "q".into(), kind: Some(kind), ..Question::default() });
         let mut panel = None;
         QuestionPanel::sync(&mut panel, Some(&Session { question, ..Session::default() }));
         panel.unwrap()

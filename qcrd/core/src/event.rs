@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::Mode;
-use crate::id::{CallId, InputId, QuestionId};
+use crate::id::{CallId, InputId, QuestionId, SessionId};
 use crate::message::{Message, ModelName, Reply, ToolCall, Usage};
 use crate::model::SystemPrompt;
 use crate::tool::{Choice, Intent, Output, Stamp, Todo};
@@ -67,6 +67,13 @@ pub enum Event {
     },
     /// The model was told that it is going in circles.
     WarnedOfLoop,
+    /// The model was done, but a listener told it this and the turn goes on.
+    Continued(String),
+    /// What the listeners said of a call. It is kept so that they are heard once.
+    CallChecked {
+        call_id: CallId,
+        check: Check,
+    },
     Asked(Question),
     Answered(Answer),
     /// Committed before the call runs, so that a crash can never make it run twice.
@@ -74,6 +81,9 @@ pub enum Event {
         call_id: CallId,
         tool: String,
         subject: String,
+        /// See `Tool::RESUMABLE`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        resumable: bool,
     },
     CallFinished(CallResult),
     /// A new daemon found this turn cut off.
@@ -92,6 +102,61 @@ pub struct Options {
     pub system_prompt: Option<String>,
     pub title: Option<String>,
     pub gateway: Option<Gateway>,
+    /// Set when the session is made, and never again.
+    pub origin: Option<Origin>,
+    /// The only tools that the model may call.
+    pub tools: Option<Vec<String>>,
+    /// For the whole session, with its children.
+    pub budget: Option<Budget>,
+}
+
+/// Who started a session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    #[default]
+    Person,
+    /// A sub-agent, with the name that people see.
+    Parent {
+        session: SessionId,
+        name: String,
+    },
+    Schedule {
+        id: String,
+    },
+}
+
+/// The most that some work may spend before it pauses and asks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Budget {
+    pub usd: Option<f64>,
+    pub tokens: Option<u64>,
+}
+
+/// What holds for one turn only.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// In place of the session's.
+    pub mode: Option<Mode>,
+    /// More `permissions.allow` rules.
+    pub allow: Vec<String>,
+    /// A command that must pass before the turn may end.
+    pub until: Option<String>,
+    pub budget: Option<Budget>,
+    /// The schedule whose firing this is.
+    pub schedule: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Check {
+    /// In place of the model's.
+    pub arguments: Option<String>,
+    pub allowed: bool,
+    /// Why a person must be asked, whatever the gate says.
+    pub ask: Option<String>,
 }
 
 /// Records which provider a shell's `QCR_API_BASE` was given for, so that it gets no other's key.
@@ -126,24 +191,32 @@ pub struct Input {
     /// It starts no turn, and goes with the next one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub held: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Box<Terms>>,
+    /// What the model sees in place of `text`, such as the body of a slash command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expansion: Option<String>,
 }
 
 impl Input {
     pub fn new(kind: InputKind, text: impl Into<String>) -> Self {
-        Self {
-            id: InputId::random(),
-            kind,
-            text: text.into(),
-            data: String::new(),
-            max_turns: None,
-            held: false,
-        }
+        let (id, text, data) = (InputId::random(), text.into(), String::new());
+        Self { id, kind, text, data, max_turns: None, terms: None, expansion: None, held: false }
     }
 
     /// The text with its data.
     pub fn whole(&self) -> String {
-        let gap = if self.text.is_empty() || self.data.is_empty() { "" } else { "\n\n" };
-        [&self.text, gap, &self.data].concat()
+        self.with_data(&self.text)
+    }
+
+    /// The words for the model, without the data.
+    pub fn words(&self) -> &str {
+        self.expansion.as_ref().unwrap_or(&self.text)
+    }
+
+    pub fn with_data(&self, text: &str) -> String {
+        let gap = if text.is_empty() || self.data.is_empty() { "" } else { "\n\n" };
+        [text, gap, &self.data].concat()
     }
 }
 
@@ -185,11 +258,17 @@ pub struct Question {
     pub id: QuestionId,
     pub asked_at: i64,
     pub kind: QuestionKind,
+    /// Set when a running call asks on behalf of this sub-agent or server, and takes the answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// Names the reason for a listener's pause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
 }
 
 impl Question {
     pub fn new(kind: QuestionKind) -> Self {
-        Self { id: QuestionId::random(), asked_at: now(), kind }
+        Self { id: QuestionId::random(), asked_at: now(), kind, from: None, tag: None }
     }
 }
 

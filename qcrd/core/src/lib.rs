@@ -7,6 +7,7 @@
 
 pub mod agent;
 mod arguments;
+pub mod asker;
 pub mod deferred;
 pub mod env;
 pub mod event;
@@ -14,6 +15,7 @@ pub mod feed;
 pub mod files;
 pub mod gate;
 pub mod id;
+pub mod listener;
 pub mod message;
 pub mod model;
 pub mod paths;

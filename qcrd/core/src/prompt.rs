@@ -25,6 +25,8 @@ pub struct Sources<'a> {
     pub places: &'a Places,
     pub settings: &'a Settings,
     pub deferred_tools: &'a [&'a str],
+    /// Lists of skills, agents and the like.
+    pub extensions: &'a [String],
     /// From a memory service.
     pub recalled: Option<&'a str>,
     /// `--system-prompt`.
@@ -58,6 +60,7 @@ pub fn assemble(sources: &Sources<'_>) -> Briefing {
         Err(error) => draft.warn(&steering, &format!("was left out: {error}")),
     }
 
+    draft.sections.extend_from_slice(sources.extensions);
     if !sources.deferred_tools.is_empty() {
         let names = sources.deferred_tools.join(", ");
         draft

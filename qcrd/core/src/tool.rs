@@ -10,9 +10,10 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::asker::Asker;
 use crate::env::Env;
 use crate::gate::{Effect, Gate, Mode};
-use crate::id::SessionId;
+use crate::id::{CallId, SessionId};
 use crate::message::{Content, ModelName, Usage};
 use crate::model::Model;
 use crate::paths::Places;
@@ -36,6 +37,8 @@ pub trait Tool: Send + Sync + 'static {
     const DESCRIPTION: &'static str;
     /// Not declared in requests, to keep them small: the model finds it with ToolSearch.
     const DEFERRED: bool = false;
+    /// Running a call again picks its work up and repeats none, so a crash need not interrupt it.
+    const RESUMABLE: bool = false;
 
     /// Declares all that the call would do. It changes nothing and returns quickly.
     fn intent(&self, args: &Self::Args, cx: &Context) -> Result<Intent, ToolError>;
@@ -196,6 +199,7 @@ pub struct Context {
     pub turn: u64,
     /// The tool that is called.
     pub tool: Arc<str>,
+    pub call: CallId,
     pub places: Arc<Places>,
     pub settings: Arc<Settings>,
     /// The environment for child processes: the session's, less the provider keys.
@@ -208,6 +212,7 @@ pub struct Context {
     /// What the user said to [`Tool::question`].
     pub answer: Option<String>,
     pub progress: Progress,
+    pub asker: Asker,
     pub models: Models,
 }
 
@@ -218,6 +223,8 @@ impl Context {
             session: SessionId::default(),
             turn: 0,
             tool: "".into(),
+            call: CallId::default(),
+            asker: Asker::default(),
             places,
             settings: Arc::default(),
             env,

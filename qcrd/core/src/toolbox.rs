@@ -44,6 +44,7 @@ pub trait Call: Send + Sync {
     fn tool(&self) -> &str;
     fn intent(&self, cx: &Context) -> Result<Intent, ToolError>;
     fn question(&self) -> Option<Choice>;
+    fn resumable(&self) -> bool;
     fn preview(&self, cx: Context) -> BoxFuture<'static, Result<String, ToolError>>;
     fn run(self: Box<Self>, cx: Context) -> BoxFuture<'static, Result<Output, ToolError>>;
 }
@@ -138,6 +139,10 @@ impl<T: Tool> Call for Typed<T> {
 
     fn intent(&self, cx: &Context) -> Result<Intent, ToolError> {
         self.tool.intent(&self.args, cx)
+    }
+
+    fn resumable(&self) -> bool {
+        T::RESUMABLE
     }
 
     fn question(&self) -> Option<Choice> {

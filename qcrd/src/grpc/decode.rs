@@ -93,7 +93,7 @@ pub fn input(request: v1::PromptRequest) -> Result<(Input, Option<Env>), Status>
         id if id.is_empty() => InputId::random(),
         id => id.into(),
     };
-    Ok((Input { id, kind, text, data, max_turns, held: false }, environment.map(env)))
+    Ok((Input { id, text, data, max_turns, ..Input::new(kind, "") }, environment.map(env)))
 }
 
 pub fn decision(decision: v1::Decision) -> Result<Decision, Status> {

@@ -1,8 +1,8 @@
 //! From the daemon's own types to the wire.
 
 use qcr_core::event::{
-    CallStatus, Decision, Entry, Event, Input, InputKind, Options, Outcome, Question, QuestionKind,
-    TurnEnd,
+    CallStatus, Decision, Entry, Event, Input, InputKind, Options, Origin, Outcome, Question,
+    QuestionKind, TurnEnd,
 };
 use qcr_core::gate::Mode;
 use qcr_core::message::{Reply, Stop, ToolCall, Usage};
@@ -21,7 +21,14 @@ pub fn session(View { id, summary, clients, fault, damaged }: View) -> v1::Sessi
         Status::Waiting => v1::SessionState::Waiting,
     };
     let (turn_input_id, turn_started_at) = summary.turn.clone().unwrap_or_default();
+    let (parent_id, schedule_id) = match &summary.origin {
+        Origin::Person => Default::default(),
+        Origin::Parent { session, .. } => (session.to_string(), String::new()),
+        Origin::Schedule { id } => (String::new(), id.clone()),
+    };
     v1::Session {
+        parent_id,
+        schedule_id,
         id: id.to_string(),
         title: summary.title.clone(),
         directory: summary.directory.display().to_string(),
@@ -81,7 +88,7 @@ fn kind(event: Event) -> Option<Kind> {
             decision: decision(answer.decision),
             reason: answer.reason,
         }),
-        Event::CallStarted { call_id, tool, subject } => {
+        Event::CallStarted { call_id, tool, subject, .. } => {
             Kind::CallStarted(v1::CallStarted { call_id: call_id.to_string(), tool, subject })
         }
         Event::CallFinished(result) => Kind::CallFinished(v1::CallFinished {
@@ -102,6 +109,8 @@ fn kind(event: Event) -> Option<Kind> {
         | Event::Observed(_)
         | Event::Noted(_)
         | Event::WarnedOfLoop
+        | Event::Continued(_)
+        | Event::CallChecked { .. }
         | Event::Recovered => return None,
     })
 }
@@ -193,7 +202,12 @@ fn question(question: Question) -> v1::Question {
             v1::question::Kind::Pause(v1::Pause { reason, needs_environment })
         }
     };
-    v1::Question { id: question.id.to_string(), asked_at: question.asked_at, kind: Some(kind) }
+    v1::Question {
+        id: question.id.to_string(),
+        asked_at: question.asked_at,
+        from: question.from.unwrap_or_default(),
+        kind: Some(kind),
+    }
 }
 
 fn turn_ended(end: TurnEnd) -> v1::TurnEnded {

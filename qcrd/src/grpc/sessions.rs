@@ -100,6 +100,7 @@ impl SessionService for Service {
                 SessionState::Waiting => Some(State::Waiting),
                 SessionState::Unspecified | SessionState::Damaged => None,
             },
+            only_started_by_person: request.only_started_by_person,
             only_damaged: request.state() == SessionState::Damaged,
             after: decode::page_token(&request.page_token)?,
         };

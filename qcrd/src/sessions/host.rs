@@ -118,13 +118,17 @@ impl Host for SessionHost {
             ),
             needs_environment: true,
         };
-        match workshop.equip(places, env, options) {
+        match workshop.equip(places, env, options).inspect(|kit| self.scribe.equip(kit)) {
             Ok(kit) => workshop.lost_variable(&kit, env).map_or(Ok(kit), |name| Err(gone(&name))),
             Err(error) if error.needs_key() && !self.env.is_whole => {
                 Err(gone("this session's key"))
             }
             Err(error) => Err(SetupError { message: error.to_string(), needs_environment: false }),
         }
+    }
+
+    fn recall(&self, _: &Kit, query: &str) -> BoxFuture<'static, Option<String>> {
+        self.scribe.recall(query)
     }
 
     fn observe(&self, kit: &Kit) -> Situation {

@@ -190,7 +190,8 @@ impl Sessions {
 
     /// Picks up the turns that the last daemon left.
     pub fn resume_running(self: &Arc<Self>) -> Result<(), StoreError> {
-        for row in self.all(Status::Running)? {
+        let unsettled = [self.all(Status::Running)?, self.all(Status::Waiting)?].concat();
+        for row in unsettled.into_iter().filter(|row| row.summary.needs_task()) {
             let slot = &mut self.slots();
             self.start_task(self.slot(slot, &row), row);
         }

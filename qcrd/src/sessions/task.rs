@@ -9,7 +9,7 @@ use qcr_core::agent::{Agent, Command, CommandError, CutOff, Rest};
 use qcr_core::event::now;
 use qcr_core::feed::Feed;
 use qcr_core::id::SessionId;
-use qcr_core::state::{State, Status};
+use qcr_core::state::State;
 use qcr_store::{Row, StoreError};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -53,7 +53,7 @@ pub async fn run(
         }
     };
 
-    let cut_off = (state.summary.status() == Status::Running).then(|| {
+    let cut_off = state.summary.needs_task().then(|| {
         let rebooted = !services.environments.is_saved(&id);
         CutOff {
             draft,

@@ -7,6 +7,7 @@ use qcr_core::agent::Kit;
 use qcr_core::env::Env;
 use qcr_core::event::{Gateway, Options, Situation};
 use qcr_core::id::SessionId;
+use qcr_core::listener::Listener;
 use qcr_core::message::ModelName;
 use qcr_core::paths::{Places, follow_links, project_root};
 use qcr_core::settings::{self, Settings, SettingsError};
@@ -53,6 +54,7 @@ pub struct Workshop {
     pub jobs: Arc<Jobs>,
     pub browsers: qcr_tools::Browsers,
     observers: Arc<[Box<dyn Observer>]>,
+    listeners: Arc<[Box<dyn Listener>]>,
 }
 
 impl Workshop {
@@ -68,6 +70,7 @@ impl Workshop {
             providers,
             qcr_home: qcr_home.into(),
             outputs: state.join("outputs"),
+            listeners: Arc::new([]),
             tools,
             jobs,
             browsers,
@@ -175,6 +178,7 @@ impl Workshop {
         Ok(Kit {
             models: self.models(name, settings.clone(), provider_env),
             observers: self.observers.clone(),
+            listeners: self.listeners.clone(),
             places: Arc::new(places),
             settings,
             warnings,

@@ -34,6 +34,7 @@ pub struct Filter<'a> {
     pub project: Option<&'a Path>,
     pub status: Option<Status>,
     pub only_damaged: bool,
+    pub only_started_by_person: bool,
     /// From [`Page::next`].
     pub after: Option<(i64, i64)>,
 }
@@ -84,6 +85,9 @@ impl Store {
         {
             conditions.push("status = ?");
             values.push(status.to_owned().into());
+        }
+        if filter.only_started_by_person {
+            conditions.push("iif(json_valid(summary), summary ->> 'origin', 'person') = 'person'");
         }
         if let Some((updated_at, key)) = filter.after {
             conditions.push("(updated_at, key) < (?, ?)");

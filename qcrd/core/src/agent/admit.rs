@@ -3,13 +3,17 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+
 use super::Agent;
 use super::host::Kit;
+use crate::asker::Asker;
 use crate::event::{
     Answer, Approval, CallResult, CallStatus, Decision, Event, InputKind, Question, QuestionKind,
 };
-use crate::gate::{Class, Mode, Verdict};
+use crate::gate::{Mode, Verdict};
 use crate::id::CallId;
+use crate::listener::{Point, Ruling};
 use crate::message::{Stop, ToolCall};
 use crate::state::OpenCall;
 use crate::tool::{Context, Intent, Output, ToolError};
@@ -21,16 +25,21 @@ const NOBODY: &str = "Denied: this call needs a person, and there is nobody to a
     without it, and say what is left.";
 
 pub(super) enum Admission {
+    /// The listeners come first.
+    Check(Prepared, BoxFuture<'static, Ruling>),
     Run(Prepared),
     /// Run it if it would still do what the person was shown.
     Confirm(Prepared, Box<Approval>),
-    Ask(Prepared, ToolCall, Class),
+    /// With the reason.
+    Ask(Prepared, String),
     /// Commit this: the call's result, or its own question.
     Commit(Event),
 }
 
 /// A call whose arguments parse and whose effects are known.
 pub(super) struct Prepared {
+    /// With the tool's own name.
+    pub asked: ToolCall,
     pub call: Box<dyn Call>,
     pub intent: Intent,
     pub cx: Context,
@@ -47,7 +56,9 @@ pub(super) struct Label {
 
 impl Agent {
     pub(super) fn admit(&self, kit: &Kit, open: &OpenCall) -> Admission {
-        let (call, turn) = (inner_call(open.call.clone()), self.state.turn.as_ref());
+        let (mut call, turn) = (inner_call(open.call.clone()), self.state.turn.as_ref());
+        let check = open.check.clone().unwrap_or_default();
+        call.arguments = check.arguments.unwrap_or(call.arguments);
         let subject = open.approval.as_ref().map(|asked| asked.intent.subject.clone());
         let label = Label {
             call_id: call.id.clone(),
@@ -67,6 +78,11 @@ impl Agent {
         if turn.is_some_and(|turn| turn.kind == InputKind::Command) {
             return Admission::Run(prepared);
         }
+        if open.check.is_none()
+            && let Some(hearing) = self.hearing(Point::Call(&prepared.asked, &prepared.intent))
+        {
+            return Admission::Check(prepared, hearing);
+        }
         let verdict = prepared.cx.gate().judge(&prepared.intent.effects);
         if let Verdict::Refuse(class) = verdict {
             return Admission::Commit(prepared.label.settle(CallStatus::Denied, class.refusal()));
@@ -80,23 +96,26 @@ impl Agent {
             };
             prepared.cx.answer = Some(answer.reason.clone());
         }
-        match (verdict, &open.approval) {
-            (_, Some(approval)) => Admission::Confirm(prepared, Box::new(approval.clone())),
-            (Verdict::Ask(class), None) => {
-                let name = prepared.label.tool.clone();
-                Admission::Ask(prepared, ToolCall { name, ..call }, class)
+        match (&open.approval, check.ask, verdict) {
+            (Some(approval), ..) => Admission::Confirm(prepared, Box::new(approval.clone())),
+            // It passed before a crash, and is picked up where it was.
+            _ if open.started.is_some() => Admission::Run(prepared),
+            (None, Some(reason), _) => Admission::Ask(prepared, reason),
+            (None, None, Verdict::Ask(class)) if !(check.allowed && prepared.can_be_waived()) => {
+                Admission::Ask(prepared, class.to_string())
             }
-            (_, None) => Admission::Run(prepared),
+            (None, None, _) => Admission::Run(prepared),
         }
     }
 
     pub(super) fn context(&self, kit: &Kit, tool: &str, call_id: &CallId) -> Context {
         let turn = self.state.turn.as_ref();
-        let (feed, call_id) = (self.feed.clone(), call_id.clone());
+        let (feed, output_id) = (self.feed.clone(), call_id.clone());
         Context {
             session: self.id.clone(),
             turn: turn.map_or(0, |turn| turn.cursor),
             tool: tool.into(),
+            call: call_id.clone(),
             places: kit.places.clone(),
             settings: kit.settings.clone(),
             env: kit.env.clone(),
@@ -104,12 +123,13 @@ impl Agent {
                 Some(InputKind::Plan) => Mode::ReadOnly,
                 // The user's own command, which no sandbox confines.
                 Some(InputKind::Command) => Mode::Auto,
-                _ => kit.settings.approval_mode,
+                _ => turn.and_then(|turn| turn.terms.mode).unwrap_or(kit.settings.approval_mode),
             },
             granted: self.state.granted.clone(),
             seen: self.state.seen.clone(),
             answer: None,
-            progress: Arc::new(move |text| feed.add_output(&call_id, text)),
+            progress: Arc::new(move |text| feed.add_output(&output_id, text)),
+            asker: Asker::default(),
             models: kit.models.clone(),
         }
     }
@@ -119,16 +139,29 @@ impl Agent {
         let cx = self.context(kit, call.tool(), &asked.id);
         let intent =
             catch_unwind(AssertUnwindSafe(|| call.intent(&cx))).map_err(|_| crashed())??;
-        let (tool, subject) = (call.tool().into(), intent.subject.clone());
-        Ok(Prepared { call, intent, cx, label: Label { call_id: asked.id.clone(), tool, subject } })
+        let asked = ToolCall { name: call.tool().into(), ..asked.clone() };
+        let label = Label {
+            call_id: asked.id.clone(),
+            tool: asked.name.clone(),
+            subject: intent.subject.clone(),
+        };
+        Ok(Prepared { asked, call, intent, cx, label })
+    }
+}
+
+impl Prepared {
+    /// What a person must say yes to each time, no listener may allow for them.
+    pub fn can_be_waived(&self) -> bool {
+        self.cx.gate().session_scope(&self.intent.effects).is_some()
+    }
+
+    pub fn start(&self) -> Event {
+        let Label { call_id, tool, subject } = self.label.clone();
+        Event::CallStarted { call_id, tool, subject, resumable: self.call.resumable() }
     }
 }
 
 impl Label {
-    pub fn start(self) -> Event {
-        Event::CallStarted { call_id: self.call_id, tool: self.tool, subject: self.subject }
-    }
-
     pub fn finish(self, result: Result<Output, ToolError>) -> Event {
         match result {
             Ok(output) => self.with(CallStatus::Ok, output),
@@ -141,7 +174,7 @@ impl Label {
         Event::CallFinished(CallResult { call_id, tool, subject, status, output })
     }
 
-    fn settle(self, status: CallStatus, text: String) -> Event {
+    pub fn settle(self, status: CallStatus, text: String) -> Event {
         self.with(status, Output::text(text))
     }
 }

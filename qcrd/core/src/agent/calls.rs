@@ -1,20 +1,11 @@
 //! Working through a reply's tool calls.
 
-use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
-
-use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
-
-use super::admit::{Admission, Prepared, crashed};
+use super::admit::{Admission, Prepared};
+use super::run::contained;
 use super::{Agent, Flow};
-use crate::event::{Approval, CallStatus, Event, Options, Question, QuestionKind};
-use crate::feed::CallOutput;
-use crate::gate::Class;
-use crate::message::ToolCall;
-use crate::paths::Places;
-use crate::text::{head, without_middle};
-use crate::tool::{Configure, MAX_RESULT_CHARS, Observer, Output, ToolError};
+use crate::event::{Approval, CallStatus, Check, Event, Question, QuestionKind};
+use crate::listener::{Point, Ruling, Say};
+use crate::tool::ToolError;
 
 const MAX_PARALLEL_READS: usize = 16;
 
@@ -26,39 +17,66 @@ impl Agent {
     pub(super) async fn run_calls(&mut self) -> Flow {
         self.kit()?;
         let (Some(kit), Some(turn)) = (&self.kit, &self.state.turn) else { return Ok(()) };
-        let Some(first) = turn.unfinished().next() else { return Ok(()) };
-        match self.admit(kit, first) {
-            Admission::Commit(event) => self.commit(vec![event]).await,
-            Admission::Ask(prepared, call, class) => self.ask(prepared, call, class).await,
-            Admission::Confirm(prepared, approval) => self.confirm(prepared, &approval).await,
-            Admission::Run(prepared) if prepared.intent.only_reads() => {
-                let reads =
-                    turn.unfinished().skip(1).map_while(|open| match self.admit(kit, open) {
-                        Admission::Run(next) if next.intent.only_reads() => Some(next),
-                        _ => None,
-                    });
-                let batch =
-                    std::iter::once(prepared).chain(reads).take(MAX_PARALLEL_READS).collect();
-                self.run(batch).await
+        let mut reads = Vec::new();
+        let mut other = None;
+        for open in turn.unfinished().take(MAX_PARALLEL_READS) {
+            match self.admit(kit, open) {
+                Admission::Run(prepared) if prepared.intent.only_reads() => reads.push(prepared),
+                admission => {
+                    other = Some(admission);
+                    break;
+                }
             }
+        }
+        // A read that has yet to be checked may still join those before it.
+        let may_join =
+            matches!(&other, Some(Admission::Check(next, _)) if next.intent.only_reads());
+        let Some(admission) = other.filter(|_| reads.is_empty() || may_join) else {
+            return self.run(reads).await;
+        };
+        match admission {
+            Admission::Commit(event) => self.commit(vec![event]).await,
+            Admission::Check(prepared, hearing) => {
+                let ruling = self.hear(hearing).await?;
+                self.record_check(prepared, ruling).await
+            }
+            Admission::Ask(prepared, reason) => self.ask(prepared, reason).await,
+            Admission::Confirm(prepared, approval) => self.confirm(prepared, &approval).await,
             Admission::Run(prepared) => self.run(vec![prepared]).await,
         }
     }
 
-    async fn ask(&mut self, prepared: Prepared, asked: ToolCall, class: Class) -> Flow {
-        let Prepared { call, intent, cx, label } = prepared;
-        let event = match self.attend(contained(call.preview(cx.clone()))).await? {
-            Ok(diff) => Event::Asked(Question::new(QuestionKind::Approval(Approval {
-                call: asked,
-                session_scope: cx.gate().session_scope(&intent.effects).map(String::from),
-                rules: cx.gate().suggest_rules(&intent.effects),
-                intent,
-                reason: class.to_string(),
-                diff,
-            }))),
-            Err(error) => label.finish(Err(error)),
+    async fn record_check(&mut self, prepared: Prepared, ruling: Ruling) -> Flow {
+        let (label, arguments) = (prepared.label, ruling.rewrite.clone());
+        let checked = |allowed, ask| Event::CallChecked {
+            call_id: label.call_id.clone(),
+            check: Check { arguments, allowed, ask },
         };
-        self.commit(vec![event]).await
+        let event = match ruling.say.clone() {
+            Some(Say::Deny(reason) | Say::Halt(reason)) => label.settle(CallStatus::Denied, reason),
+            Some(Say::Ask(reason)) => checked(false, Some(reason)),
+            say => checked(say == Some(Say::Allow), None),
+        };
+        self.commit(vec![event]).await?;
+        self.heed(&ruling).await.map(drop)
+    }
+
+    async fn ask(&mut self, prepared: Prepared, reason: String) -> Flow {
+        let diff = match self.attend(contained(prepared.call.preview(prepared.cx.clone()))).await? {
+            Ok(diff) => diff,
+            Err(error) => return self.commit(vec![prepared.label.finish(Err(error))]).await,
+        };
+        let ruling = self.consult(Point::Permission(&prepared.asked, &prepared.intent)).await?;
+        match ruling.say {
+            Some(Say::Allow) if prepared.can_be_waived() => return self.run(vec![prepared]).await,
+            Some(Say::Deny(_) | Say::Halt(_)) => return self.record_check(prepared, ruling).await,
+            _ => {}
+        }
+        let Prepared { asked, intent, cx, .. } = prepared;
+        let session_scope = cx.gate().session_scope(&intent.effects).map(String::from);
+        let rules = cx.gate().suggest_rules(&intent.effects);
+        let approval = Approval { call: asked, intent, reason, diff, session_scope, rules };
+        self.commit(vec![Event::Asked(Question::new(QuestionKind::Approval(approval)))]).await
     }
 
     /// A yes may come hours later, when the file or the link behind its name has changed.
@@ -73,68 +91,4 @@ impl Agent {
         };
         self.commit(vec![prepared.label.finish(Err(error))]).await
     }
-
-    /// Runs calls side by side, and commits each result as it comes.
-    async fn run(&mut self, batch: Vec<Prepared>) -> Flow {
-        let observers = self.kit()?.observers.clone();
-        self.commit(batch.iter().map(|prepared| prepared.label.clone().start()).collect()).await?;
-        let outputs = batch.iter().map(|prepared| CallOutput::new(prepared.label.call_id.clone()));
-        self.feed.update_text(|live| live.outputs = outputs.collect());
-        let mut running: FuturesUnordered<_> =
-            batch.into_iter().map(|call| perform(call, observers.clone())).collect();
-        while !running.is_empty() {
-            let events = self.attend(running.next()).await?.unwrap_or_default();
-            if events.iter().any(|event| matches!(event, Event::Configured(_))) {
-                self.kit = None;
-            }
-            self.commit(events).await?;
-        }
-        Ok(())
-    }
-}
-
-/// Runs one call between its observers, and returns the events that tell of it.
-async fn perform(prepared: Prepared, observers: Arc<[Box<dyn Observer>]>) -> Vec<Event> {
-    let Prepared { call, intent, cx, label } = prepared;
-    let observers = if cx.gate().changes_no_file(&intent.effects) { &[] } else { &*observers };
-    let mut afterwards = Vec::new();
-    let result = contained(async {
-        for observer in observers {
-            afterwards.push(observer.before(&intent, &cx).await?);
-        }
-        call.run(cx.clone()).await
-    });
-    let (status, mut output) = match result.await {
-        Ok(output) => (CallStatus::Ok, output),
-        Err(error) => (CallStatus::Failed, Output::text(error.to_string())),
-    };
-    for after in afterwards {
-        if let Ok(Some(remark)) = contained(after.map(Ok)).await {
-            output.content.text += &format!("\n{remark}");
-        }
-    }
-    output.content.text = fit(output.content.text, &cx.places);
-    let configured = output.configure.take().map(|Configure { model, mode }| {
-        Event::Configured(Options { model, mode, ..Options::default() })
-    });
-    std::iter::once(label.with(status, output)).chain(configured).collect()
-}
-
-/// A panic in a tool costs only its call. The panic hook has logged it.
-async fn contained<T>(work: impl Future<Output = Result<T, ToolError>>) -> Result<T, ToolError> {
-    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(crashed()))
-}
-
-/// Cuts an oversized result, and keeps the whole where the model can read it.
-fn fit(text: String, places: &Places) -> String {
-    if head(&text, MAX_RESULT_CHARS).len() == text.len() {
-        return text;
-    }
-    let rest = match places.save_output(&text) {
-        Ok(path) => {
-            format!("The whole result is in {}; use Grep or ReadFile on it.", path.display())
-        }
-        Err(error) => format!("The whole result could not be saved: {error}."),
-    };
-    format!("{}\n[{rest}]", without_middle(&text, MAX_RESULT_CHARS - 5_000))
 }

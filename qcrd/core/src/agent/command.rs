@@ -55,6 +55,8 @@ pub enum Command {
         work: Work,
         respond: Responder<()>,
     },
+    /// Finish the step in hand, then do as for `Shutdown`.
+    Drain,
     /// Leave the turn as it is, for the next daemon.
     Shutdown,
 }
@@ -90,7 +92,7 @@ impl Command {
             | Self::Answer { respond, .. }
             | Self::Reconsider { respond }
             | Self::BetweenTurns { respond, .. } => send(respond, Err(error)),
-            Self::Shutdown => {}
+            Self::Drain | Self::Shutdown => {}
         }
     }
 }
@@ -120,6 +122,7 @@ impl Agent {
             }
             Command::Reconsider { respond } => send(respond, self.reconsider()),
             Command::BetweenTurns { respond, .. } => send(respond, Err(CommandError::MidTurn)),
+            Command::Drain => self.draining = true,
             Command::Shutdown => return Err(Interrupt::Shutdown),
         }
         Ok(())
@@ -219,10 +222,19 @@ impl Agent {
         let question =
             question.filter(|q| q.id == answer.question_id).ok_or(CommandError::NotOpen)?;
         let yes = answer.decision.allows();
+        if yes
+            && answer.reason.trim().is_empty()
+            && matches!(question.kind, QuestionKind::Choice { .. })
+        {
+            return Err(CommandError::NeedsWords);
+        }
+        if question.from.is_some() {
+            self.try_commit(vec![Event::Answered(answer.clone())])?;
+            // A call that no longer waits has had its answer some other way.
+            self.asking_call.take().and_then(|call| call.send((answer, env)).ok());
+            return Ok(());
+        }
         let consequences = match &question.kind {
-            QuestionKind::Choice { .. } if yes && answer.reason.trim().is_empty() => {
-                return Err(CommandError::NeedsWords);
-            }
             QuestionKind::Approval(_) | QuestionKind::Choice { .. } => Vec::new(),
             QuestionKind::Plan(_) if yes => {
                 let go = Input::new(InputKind::Prompt, "The plan is approved. Carry it out.");
@@ -244,8 +256,10 @@ impl Agent {
         Ok(self.try_commit(events.collect())?)
     }
 
+    /// The open question, unless a running call asks it for someone else.
     fn question(&self) -> Option<&QuestionKind> {
-        self.state.summary.question.as_ref().map(|question| &question.kind)
+        let own = self.state.summary.question.as_ref().filter(|question| question.from.is_none());
+        own.map(|question| &question.kind)
     }
 
     /// The event that closes the open question, if there is one, without an answer.

@@ -3,6 +3,7 @@
 use super::request::Ask;
 use super::{Agent, Flow};
 use crate::event::{Compaction, Event, InputKind, Outcome};
+use crate::listener::{Point, Say};
 use crate::message::{Message, PartKind, Stop, Usage};
 use crate::model::{ModelError, ModelErrorKind, SystemPrompt};
 use crate::state::{BYTES_PER_TOKEN, estimate_tokens};
@@ -21,6 +22,8 @@ const MIN_PIECE_BYTES: usize = 1_000;
 pub(super) enum CompactError {
     #[error("there is no earlier history to summarise")]
     Nothing,
+    #[error("{0}")]
+    Denied(String),
     #[error("the model gave no summary")]
     Empty,
     #[error("the transcript could not be archived: {0}")]
@@ -92,9 +95,18 @@ impl Agent {
         let request_is_kept = self.state.history.latest_request.0 >= older.len();
         let (whole, clipped) = (transcript(older, usize::MAX), transcript(older, CLIPPED_CHARS));
 
+        let requested = self.state.turn.as_ref().filter(|turn| turn.kind == InputKind::Compact);
+        let (manual, focus) =
+            (requested.is_some(), requested.map(|turn| turn.text.clone()).unwrap_or_default());
+        if let Some(Say::Deny(reason) | Say::Halt(reason)) =
+            self.consult(Point::Compact { manual, focus: &focus }).await?.say
+        {
+            return Ok(Err(CompactError::Denied(reason)));
+        }
+
         let window_bytes =
             usize::try_from(window.saturating_mul(BYTES_PER_TOKEN)).unwrap_or(usize::MAX);
-        let (summary, usage) = match self.summarise(&clipped, window_bytes / 2).await? {
+        let (summary, usage) = match self.summarise(&clipped, focus, window_bytes / 2).await? {
             Ok(summarised) => summarised,
             Err(error) => return Ok(Err(error)),
         };
@@ -125,10 +137,9 @@ impl Agent {
     async fn summarise(
         &mut self,
         transcript: &str,
+        focus: String,
         mut piece_bytes: usize,
     ) -> Compacted<(String, Usage)> {
-        let turn = self.state.turn.as_ref().filter(|turn| turn.kind == InputKind::Compact);
-        let focus = turn.map(|turn| turn.text.clone()).unwrap_or_default();
         let system = SystemPrompt { base: INSTRUCTIONS.into(), project: focus };
         let (mut summary, mut usage, mut rest) = (String::new(), Usage::default(), transcript);
         while !rest.is_empty() {

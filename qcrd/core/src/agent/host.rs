@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 
 use crate::env::Env;
 use crate::event::{Entry, Options, Situation};
+use crate::listener::Listener;
 use crate::message::ModelName;
 use crate::model::Model;
 use crate::paths::Places;
@@ -54,6 +55,7 @@ pub struct Kit {
     pub fallback: Option<ModelName>,
     pub models: Models,
     pub tools: Arc<Toolbox>,
+    pub listeners: Arc<[Box<dyn Listener>]>,
     pub observers: Arc<[Box<dyn Observer>]>,
 }
 

@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use super::{Agent, Flow};
-use crate::event::{Attachment, Event, Input, InputKind};
+use crate::event::{Attachment, Event, Input, InputKind, Outcome};
 use crate::id::CallId;
+use crate::listener::{Point, Ruling, Say};
 use crate::tool::{Context, ToolError};
 use crate::toolbox::Toolbox;
 
@@ -14,36 +15,44 @@ const MAX_MENTIONS: usize = 500;
 const MAX_PATH_BYTES: usize = 4096;
 
 impl Agent {
-    /// Delivers the steering text that has come since the last tool boundary.
-    pub(super) async fn steer(&mut self) -> Flow {
+    pub(super) async fn deliver(&mut self, mut input: Input) -> Flow {
         self.kit()?;
-        let inputs = self.state.queued(|queued| queued.kind.joins_turn()).cloned().collect();
-        let events = self.deliveries(inputs).await;
-        self.commit(events).await
-    }
+        let from_person = input.kind.is_message() && input.kind != InputKind::Report;
+        let ruling =
+            if from_person { self.consult(Point::Input(&input)).await? } else { Ruling::default() };
+        if self.state.queued(|queued| queued.id == input.id).next().is_none() {
+            return Ok(());
+        }
+        if let Some(Say::Deny(reason) | Say::Halt(reason)) = ruling.say {
+            let began_turn = self.state.turn.as_ref().is_some_and(|turn| turn.input_id == input.id);
+            let mut events = if began_turn {
+                self.ending(Outcome::Failed, reason)
+            } else {
+                vec![Event::Notice(reason)]
+            };
+            events.push(Event::InputWithdrawn(input.id));
+            return self.commit(events).await;
+        }
+        input.expansion = ruling.rewrite;
+        if !ruling.allow.is_empty() {
+            input.terms.get_or_insert_default().allow.extend(ruling.allow);
+        }
 
-    /// Commands wait meanwhile, so an input cannot be both withdrawn and delivered.
-    pub(super) async fn deliveries(&mut self, inputs: Vec<Input>) -> Vec<Event> {
-        let mut events = Vec::new();
-        for input in inputs {
-            let (mut attachments, mut notices) = (Vec::new(), Vec::new());
-            if let Some(kit) = self
-                .kit
-                .as_ref()
-                .filter(|_| input.kind.is_message() && input.kind != InputKind::Report)
-            {
-                let (tools, cx) = (kit.tools.clone(), self.context(kit, "", &CallId::default()));
-                for (count, path) in mentioned_files(&input.text, &cx).into_iter().enumerate() {
-                    match attach(&path, count, &tools, &cx).await {
-                        Ok(attachment) => attachments.push(attachment),
-                        Err(error) => notices.push(format!("@{path} was not attached: {error}")),
-                    }
+        // Commands wait from here on, so the input cannot be both withdrawn and delivered.
+        let (mut attachments, mut notices) = (Vec::new(), Vec::new());
+        self.kit()?;
+        if let Some(kit) = self.kit.as_ref().filter(|_| from_person) {
+            let (tools, cx) = (kit.tools.clone(), self.context(kit, "", &CallId::default()));
+            for (count, path) in mentioned_files(input.words(), &cx).into_iter().enumerate() {
+                match attach(&path, count, &tools, &cx).await {
+                    Ok(attachment) => attachments.push(attachment),
+                    Err(error) => notices.push(format!("@{path} was not attached: {error}")),
                 }
             }
-            events.push(Event::InputDelivered { input, attachments });
-            events.extend(notices.into_iter().map(Event::Notice));
         }
-        events
+        let context = ruling.context.into_iter().map(Event::Noted);
+        let delivered = context.chain([Event::InputDelivered { input, attachments }]);
+        self.commit(delivered.chain(notices.into_iter().map(Event::Notice)).collect()).await
     }
 }
 

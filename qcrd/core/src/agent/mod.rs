@@ -7,10 +7,12 @@ mod admit;
 mod calls;
 mod command;
 mod compact;
+mod consult;
 mod host;
 mod inputs;
 mod recover;
 mod request;
+mod run;
 mod turn;
 
 use std::pin::pin;
@@ -18,14 +20,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::oneshot;
 
 pub use self::command::{Command, CommandError, Responder, Work};
 pub use self::host::{EnvChange, Host, Kit, SaveError, SetupError};
 pub use self::recover::CutOff;
-use crate::event::{Entry, Event, InputKind, Outcome, now};
+use crate::asker::Reaction;
+use crate::event::{Entry, Event, Input, InputKind, Outcome, now};
 use crate::feed::Feed;
 use crate::id::SessionId;
-use crate::state::{REPEAT_LIMIT, State, Summary};
+use crate::state::{Queued, REPEAT_LIMIT, State, Summary};
 
 const SAVE_RETRY: Duration = Duration::from_millis(500);
 
@@ -39,6 +43,10 @@ pub struct Agent {
     kit: Option<Kit>,
     /// Spares each later step of this turn another costly failure.
     compaction_failed: bool,
+    /// The running call that waits for the answer to the open question.
+    asking_call: Option<oneshot::Sender<Reaction>>,
+    /// Stop at the next moment when nothing would be lost.
+    draining: bool,
 }
 
 /// Why [`Agent::work`] returned.
@@ -61,7 +69,7 @@ type Flow<T = ()> = Result<T, Interrupt>;
 enum Next {
     Begin,
     RunCalls,
-    Steer,
+    Deliver(Box<Input>),
     Compact,
     Finish,
     WarnOfLoop,
@@ -78,7 +86,17 @@ impl Agent {
         commands: UnboundedReceiver<Command>,
     ) -> Self {
         feed.publish(state.summary.clone(), true, |_| false);
-        Self { id, state, host, feed, commands, kit: None, compaction_failed: false }
+        Self {
+            id,
+            state,
+            host,
+            feed,
+            commands,
+            kit: None,
+            compaction_failed: false,
+            asking_call: None,
+            draining: false,
+        }
     }
 
     pub fn has_commands(&self) -> bool {
@@ -95,6 +113,7 @@ impl Agent {
                     self.between_turns(work, respond).await
                 }
                 (Ok(command), _) => self.handle(command),
+                (Err(_), Some(_)) if self.draining => Err(Interrupt::Shutdown),
                 (Err(_), Some(next)) => self.step(next).await,
                 (Err(_), None) => {
                     self.kit = None;
@@ -116,11 +135,14 @@ impl Agent {
             return state.queued(|queued| !queued.held).next().map(|_| Next::Begin);
         };
         let out_of_steps = turn.max_turns.filter(|max| turn.steps >= *max);
-        let steered = state.queued(|queued| queued.kind.joins_turn()).next().is_some();
+        let listens = turn.kind.is_message() && out_of_steps.is_none();
+        let is_due = |queued: &Queued| {
+            queued.id == turn.input_id || listens && (queued.held || queued.kind.joins_turn())
+        };
         Some(if !turn.calls.is_empty() {
             Next::RunCalls
-        } else if steered && turn.kind.is_message() && out_of_steps.is_none() {
-            Next::Steer
+        } else if let Some(input) = state.queued(is_due).next() {
+            Next::Deliver(Box::new(input.clone()))
         } else if turn.complete {
             Next::Finish
         } else if turn.kind == InputKind::Compact {
@@ -146,7 +168,7 @@ impl Agent {
         match next {
             Next::Begin => self.begin().await,
             Next::RunCalls => self.run_calls().await,
-            Next::Steer => self.steer().await,
+            Next::Deliver(input) => self.deliver(*input).await,
             Next::Compact => self.compact_on_request().await,
             Next::Finish => self.finish().await,
             Next::WarnOfLoop => self.commit(vec![Event::WarnedOfLoop]).await,
@@ -171,14 +193,20 @@ impl Agent {
 
     /// Waits for `work`, handling commands meanwhile.
     async fn attend<T>(&mut self, work: impl Future<Output = T>) -> Flow<T> {
+        self.attend_as(work, false).await
+    }
+
+    /// `expendable` work loses nothing by being dropped, so a drain does not wait for it.
+    async fn attend_as<T>(&mut self, work: impl Future<Output = T>, expendable: bool) -> Flow<T> {
         let mut work = pin!(work);
-        loop {
+        while !(expendable && self.draining) {
             tokio::select! {
                 biased;
                 command = self.commands.recv() => self.handle(command.unwrap_or(Command::Shutdown))?,
                 result = &mut work => return Ok(result),
             }
         }
+        Err(Interrupt::Shutdown)
     }
 
     /// The turn's model, tools and settings.

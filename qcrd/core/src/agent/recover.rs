@@ -20,7 +20,7 @@ pub struct CutOff {
 }
 
 impl Agent {
-    /// Call this before [`Agent::work`] if the session was running when it was loaded.
+    /// Call this before [`Agent::work`] if the session needed its task when it was loaded.
     pub async fn recover(&mut self, cut_off: CutOff) -> Rest {
         let step = self.record_cut_off(cut_off).await;
         self.unwind(step).await
@@ -35,11 +35,16 @@ impl Agent {
         if matches!(self.next(), Some(Next::Finish)) {
             return Ok(());
         }
-        let mut events = Vec::new();
+        // A call that was asking for someone else is gone, or asks again when it is resumed.
+        let mut events = Vec::from_iter(self.superseding());
         if let Some(partial) = self.partial_reply(self.state.summary.cursor + 1, &draft) {
             events.extend([partial, Event::Noted(PARTIAL_NOTE.into())]);
         }
-        events.extend(turn.unfinished().filter(|open| open.started.is_some()).map(interrupted));
+        events.extend(
+            turn.unfinished()
+                .filter(|open| open.started.is_some() && !open.resumable)
+                .map(|open| interrupted(open, None)),
+        );
         events.push(Event::Recovered);
         let stuck = (turn.cut_offs + 1 >= MAX_CUT_OFFS).then(|| {
             format!("this turn was cut off {MAX_CUT_OFFS} times without finishing a step")

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::{Agent, Command, Flow, Interrupt};
 use crate::event::{Event, Options, Outcome};
 use crate::id::CallId;
+use crate::listener::Point;
 use crate::message::{Message, Reply};
 use crate::model::{Chunk, ModelError, ModelErrorKind, ModelStream, Request, SystemPrompt};
 
@@ -44,6 +45,11 @@ pub(super) struct Answered {
 impl Agent {
     /// Gets the model's next reply, making room for it first if need be.
     pub(super) async fn ask_model(&mut self) -> Flow {
+        self.kit()?;
+        let ruling = self.consult(Point::Request).await?;
+        if !self.heed(&ruling).await? {
+            return Ok(());
+        }
         self.compact_if_due().await?;
         self.brief().await?;
         let mut result = self.request(&Ask::History).await?;
@@ -94,7 +100,7 @@ impl Agent {
                 self.commit(events).await?;
             }
             match wait {
-                Some(wait) => self.attend(sleep(wait)).await?,
+                Some(wait) => self.attend_as(sleep(wait), true).await?,
                 None if self.fall_back(&error).await? => failures = 0,
                 None => return Ok(Err(error)),
             }

@@ -3,33 +3,28 @@
 use futures_util::future::OptionFuture;
 
 use super::host::SetupError;
-use super::{Agent, Flow};
+use super::{Agent, Flow, Next};
 use crate::event::{
-    CallResult, CallStatus, Event, InputKind, Outcome, Question, QuestionKind, Situation,
+    Approval, CallResult, CallStatus, Event, InputKind, Outcome, Question, QuestionKind, Situation,
 };
+use crate::listener::{Point, Say};
 use crate::message::{Message, PartKind, Reply, Stop};
 use crate::prompt;
 use crate::state::OpenCall;
 use crate::tool::Output;
+use crate::toolbox::inner_call;
 
 impl Agent {
-    /// Starts a turn for the oldest queued input.
+    /// Starts a turn for the oldest queued input, which its first step delivers.
     pub(super) async fn begin(&mut self) -> Flow {
-        let Some(input) = self.state.queued(|queued| !queued.held).next().cloned() else {
-            return Ok(());
-        };
-        self.kit = None;
-        self.compaction_failed = false;
-        // A broken set-up fails the turn at its first step, with its prompt safely in the history.
+        let Some(input) = self.state.queued(|queued| !queued.held).next() else { return Ok(()) };
+        let (input_id, kind, max_turns) = (input.id.clone(), input.kind, input.max_turns);
+        (self.kit, self.compaction_failed) = (None, false);
+        // A broken set-up is reported by that first step, once there is a turn to fail or pause.
         let default_limit = self.kit().ok().and_then(|kit| kit.settings.max_turns).map(u32::from);
-        let max_turns = input.max_turns.or(default_limit);
         let mut events =
-            vec![Event::TurnStarted { input_id: input.id.clone(), kind: input.kind, max_turns }];
+            vec![Event::TurnStarted { input_id, kind, max_turns: max_turns.or(default_limit) }];
         events.extend(self.observation(None));
-        let takes_held = input.kind.is_message();
-        let held = self.state.queued(|queued| queued.held && takes_held);
-        let inputs: Vec<_> = held.cloned().chain([input]).collect();
-        events.extend(self.deliveries(inputs).await);
         events.extend(self.kit.iter().flat_map(|kit| self.new_notices(&kit.warnings)));
         self.commit(events).await
     }
@@ -45,11 +40,14 @@ impl Agent {
             .as_ref()
             .map(|kit| self.host.recall(kit, &self.state.history.latest_request.1));
         let recalled = self.attend(OptionFuture::from(recall)).await?.flatten();
+        self.kit()?;
+        let extensions = self.consult(Point::Briefing).await?.context;
         let (kit, state) = self.kit_and_state()?;
         let briefing = prompt::assemble(&prompt::Sources {
             places: &kit.places,
             settings: &kit.settings,
             deferred_tools: &kit.tools.deferred_names(),
+            extensions: &extensions,
             recalled: recalled.as_deref(),
             system_prompt: state.options.system_prompt.as_deref(),
         });
@@ -59,6 +57,25 @@ impl Agent {
 
     /// Ends a turn whose work is complete.
     pub(super) async fn finish(&mut self) -> Flow {
+        if self
+            .state
+            .turn
+            .as_ref()
+            .is_some_and(|turn| turn.steps > 0 && turn.stop == Stop::Complete)
+        {
+            self.kit()?;
+            let ruling = self.consult(Point::Stop).await?;
+            if !self.heed(&ruling).await? {
+                return Ok(());
+            }
+            if let Some(Say::Deny(reason)) = ruling.say {
+                return self.commit(vec![Event::Continued(reason)]).await;
+            }
+            // Steering text may have come meanwhile.
+            if !matches!(self.next(), Some(Next::Finish)) {
+                return Ok(());
+            }
+        }
         let Some(turn) = &self.state.turn else { return Ok(()) };
         let (outcome, reason) = match turn.stop {
             Stop::Length => (
@@ -76,15 +93,18 @@ impl Agent {
             _ => (Outcome::Done, ""),
         };
         let has_more_work = self.state.queued(|queued| !queued.held).next().is_some();
-        let offers_plan =
-            turn.kind == InputKind::Plan && outcome == Outcome::Done && !has_more_work;
+        let offers_plan = turn.kind == InputKind::Plan
+            && outcome == Outcome::Done
+            && turn.steps > 0
+            && !has_more_work;
         // The turn's commands may have changed the branch.
         let mut events = Vec::from_iter(self.observation(None));
         events.extend(self.ending(outcome, reason.into()));
-        if let (true, Some(Message::Assistant(plan))) =
-            (offers_plan, self.state.history.messages.last())
-        {
-            events.push(Event::Asked(Question::new(QuestionKind::Plan(plan.text()))));
+        let said = |message: &Message| {
+            if let Message::Assistant(reply) = message { Some(reply.text()) } else { None }
+        };
+        if offers_plan && let Some(plan) = self.state.history.messages.iter().rev().find_map(said) {
+            events.push(Event::Asked(Question::new(QuestionKind::Plan(plan))));
         }
         self.commit(events).await
     }
@@ -113,8 +133,18 @@ impl Agent {
         let Some(turn) = &self.state.turn else { return Vec::new() };
         let live = self.feed.live();
         let mut events = Vec::from_iter(self.partial_reply(live.draft.attempt, &live.draft.text));
-        events.extend(turn.unfinished().map(interrupted));
+        // The question that this closes knows the subject of the call that it was about.
+        let asked = self.state.summary.question.as_ref().filter(|question| question.from.is_none());
+        let approval = asked.and_then(|question| match &question.kind {
+            QuestionKind::Approval(approval) => Some(approval),
+            _ => None,
+        });
+        events.extend(turn.unfinished().map(|open| interrupted(open, approval)));
         events.push(Event::TurnEnded(turn.end(outcome, reason)));
+        // An undelivered message is held for the next turn, but a command must not run by surprise.
+        let stranded =
+            self.state.queued(|queued| queued.id == turn.input_id && !queued.kind.is_message());
+        events.extend(stranded.map(|input| Event::InputWithdrawn(input.id.clone())));
         events
     }
 
@@ -142,15 +172,17 @@ impl Agent {
 }
 
 /// The result of a call that a cancel or a crash got to first.
-pub(super) fn interrupted(open: &OpenCall) -> Event {
+pub(super) fn interrupted(open: &OpenCall, asked: Option<&Approval>) -> Event {
     let (text, (tool, subject)) = match open.started.clone() {
         Some(started) => {
             ("This call was interrupted, may have partly run, and was not run again.", started)
         }
-        None => (
-            "This call was not run: the turn ended first.",
-            (open.call.name.clone(), String::new()),
-        ),
+        None => {
+            let asked = asked.filter(|asked| asked.call.id == open.call.id);
+            let subject = asked.map(|asked| asked.intent.subject.clone());
+            let tool = inner_call(open.call.clone()).name;
+            ("This call was not run: the turn ended first.", (tool, subject.unwrap_or_default()))
+        }
     };
     let (call_id, status) = (open.call.id.clone(), CallStatus::Interrupted);
     Event::CallFinished(CallResult { call_id, tool, subject, status, output: Output::text(text) })

@@ -57,7 +57,7 @@ impl History {
             // It comes from a command, so it stays outside qcr's own words.
             content.text += &format!("\n{}", input.data);
         } else {
-            self.latest_request = (self.messages.len(), input.whole());
+            self.latest_request = (self.messages.len(), input.with_data(input.words()));
             content.text += &self.latest_request.1;
         }
         for Attachment { path, output } in attachments {

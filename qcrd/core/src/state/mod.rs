@@ -18,7 +18,7 @@ pub use self::summary::{Queued, Status, Summary};
 pub use self::turn::{OpenCall, Turn};
 use crate::event::{
     Answer, Attachment, CallResult, CallStatus, Decision, Entry, Event, Input, InputKind, Options,
-    QuestionKind, Rewind,
+    Question, QuestionKind, Rewind,
 };
 use crate::gate::Effect;
 use crate::id::{CallId, InputId};
@@ -81,25 +81,43 @@ impl State {
                 self.inputs.insert(input.id.clone(), entry.cursor.saturating_sub(1));
                 self.undelivered.insert(input.id.clone(), input);
             }
-            Event::InputWithdrawn(id) => drop(self.undelivered.remove(&id)),
+            Event::InputWithdrawn(id) => {
+                self.undelivered.remove(&id);
+                self.in_turn(|turn| turn.complete |= turn.input_id == id);
+            }
             Event::TurnStarted { input_id, kind, max_turns } => {
-                self.turn = Some(Turn::new(input_id, kind, max_turns, entry.cursor, entry.at));
+                let terms = self.undelivered.get(&input_id).and_then(|input| input.terms.clone());
+                let turn =
+                    self.turn.insert(Turn::new(input_id, kind, max_turns, entry.cursor, entry.at));
+                turn.terms = *terms.unwrap_or_default();
             }
             Event::InputDelivered { input, attachments } => {
                 self.deliver(input, attachments, entry.cursor);
             }
-            Event::Noted(text) => self.history.note(&text),
+            Event::Noted(text) => match self.turn.as_mut().filter(|turn| !turn.calls.is_empty()) {
+                Some(turn) => turn.notes.push(text),
+                None => self.history.note(&text),
+            },
+            Event::Continued(text) => {
+                self.history.note(&text);
+                self.in_turn(|turn| {
+                    (turn.complete, turn.continuations) = (false, turn.continuations + 1)
+                });
+            }
+            Event::CallChecked { call_id, check } => {
+                self.in_call(&call_id, |open| open.check = Some(check))
+            }
             Event::Notice(text) => drop(self.notices.insert(text)),
             Event::Replied { reply, took_ms, .. } => self.reply(reply, took_ms),
             Event::WarnedOfLoop => {
                 self.history.note(LOOP_WARNING);
                 self.in_turn(|turn| turn.repeats.warn());
             }
-            Event::Answered(answer) => self.answer(question.as_ref().map(|q| &q.kind), answer),
-            Event::CallStarted { call_id, tool, subject } => {
-                if let Some(open) = self.turn.as_mut().and_then(|turn| turn.call_mut(&call_id)) {
-                    open.started = Some((tool, subject));
-                }
+            Event::Answered(answer) => self.answer(question.as_deref(), answer),
+            Event::CallStarted { call_id, tool, subject, resumable } => {
+                self.in_call(&call_id, |open| {
+                    (open.started, open.resumable) = (Some((tool, subject)), resumable)
+                });
             }
             Event::CallFinished(result) => self.finish_call(result),
             Event::Recovered => self.in_turn(|turn| turn.cut_offs += 1),
@@ -125,6 +143,10 @@ impl State {
         self.turn.as_mut().map(change);
     }
 
+    fn in_call(&mut self, id: &CallId, change: impl FnOnce(&mut OpenCall)) {
+        self.turn.as_mut().and_then(|turn| turn.call_mut(id)).map(change);
+    }
+
     fn configure(&mut self, new: Options) {
         let old = std::mem::take(&mut self.options);
         self.needs_briefing |=
@@ -135,6 +157,9 @@ impl State {
             system_prompt: new.system_prompt.or(old.system_prompt),
             title: new.title.or(old.title),
             gateway: new.gateway.or(old.gateway),
+            origin: new.origin.or(old.origin),
+            tools: new.tools.or(old.tools),
+            budget: new.budget.or(old.budget),
         };
     }
 
@@ -153,6 +178,7 @@ impl State {
                 let id = format!("user_{cursor}").into();
                 turn.calls = vec![ToolCall { id, name: "Shell".into(), arguments }.into()];
             }
+            turn.terms.allow.extend(input.terms.into_iter().flat_map(|terms| terms.allow));
             if input.id == turn.input_id {
                 turn.text = input.text;
             }
@@ -173,30 +199,32 @@ impl State {
         self.history.reply(reply);
     }
 
-    fn answer(&mut self, question: Option<&QuestionKind>, answer: Answer) {
-        if let Some(turn) = self.turn.as_mut().filter(|_| answer.decision != Decision::Superseded) {
-            turn.unattended |= answer.decision == Decision::DenyUnattended;
-            let (open, approval) = match question {
-                Some(QuestionKind::Approval(approval)) => {
-                    (turn.call_mut(&approval.call.id), Some(approval))
-                }
-                Some(QuestionKind::Choice { call_id, .. }) => (turn.call_mut(call_id), None),
-                Some(QuestionKind::Pause { .. } | QuestionKind::Plan(_)) | None => {
-                    turn.cut_offs = 0;
-                    (None, None)
-                }
-            };
-            if let Some(open) = open {
-                (open.approval, open.answer) = (approval.cloned(), Some(answer.clone()));
-            }
-            let for_session = answer.decision == Decision::AllowForSession;
-            if let Some(approval) =
-                approval.filter(|asked| for_session && asked.session_scope.is_some())
-            {
-                Arc::make_mut(&mut self.granted).extend_from_slice(&approval.intent.effects);
-            }
+    fn answer(&mut self, question: Option<&Question>, answer: Answer) {
+        self.last_answer = Some(answer.clone());
+        let (Some(question), Some(turn)) = (question, &mut self.turn) else { return };
+        if answer.decision == Decision::Superseded {
+            return;
         }
-        self.last_answer = Some(answer);
+        turn.unattended |= answer.decision == Decision::DenyUnattended;
+        let (call_id, approval) = match &question.kind {
+            QuestionKind::Approval(approval) => (&approval.call.id, Some(approval)),
+            QuestionKind::Choice { call_id, .. } => (call_id, None),
+            QuestionKind::Pause { .. } | QuestionKind::Plan(_) => {
+                turn.cut_offs = 0;
+                turn.lifted_pauses
+                    .extend(question.tag.clone().filter(|_| answer.decision.allows()));
+                return;
+            }
+        };
+        let for_session = answer.decision == Decision::AllowForSession;
+        if let Some(approval) =
+            approval.filter(|asked| for_session && asked.session_scope.is_some())
+        {
+            Arc::make_mut(&mut self.granted).extend_from_slice(&approval.intent.effects);
+        }
+        if let Some(open) = turn.call_mut(call_id).filter(|_| question.from.is_none()) {
+            (open.approval, open.answer) = (approval.cloned(), Some(answer));
+        }
     }
 
     fn finish_call(&mut self, result: CallResult) {
@@ -232,5 +260,6 @@ impl State {
                 self.history.result(call.name, result);
             }
         }
+        turn.notes.drain(..).for_each(|note| self.history.note(&note));
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Entry, Event, InputKind, Outcome, Question, Situation};
+use crate::event::{Entry, Event, InputKind, Origin, Outcome, Question, Situation};
 use crate::id::InputId;
 use crate::message::{ModelName, Usage};
 use crate::text::one_line;
@@ -21,6 +21,7 @@ pub struct Summary {
     pub title: String,
     pub directory: PathBuf,
     pub project: PathBuf,
+    pub origin: Origin,
     pub model: ModelName,
     pub situation: Situation,
     pub created_at: i64,
@@ -46,7 +47,7 @@ pub struct Queued {
     pub id: InputId,
     pub kind: InputKind,
     pub preview: String,
-    /// Steering text that outlived a cancel. It starts no turn, and goes with the next prompt.
+    /// Text that outlived its turn, as after a cancel. It starts no turn, and goes with the next prompt.
     pub held: bool,
 }
 
@@ -68,6 +69,13 @@ impl Summary {
         }
     }
 
+    /// Whether the session's task would be at work now, unless something cut it off.
+    pub fn needs_task(&self) -> bool {
+        self.question
+            .as_ref()
+            .map_or(self.status() == Status::Running, |asked| asked.from.is_some())
+    }
+
     pub fn apply(&mut self, entry: &Entry) {
         self.cursor = entry.cursor;
         self.updated_at = entry.at;
@@ -81,6 +89,9 @@ impl Summary {
                 if let Some(model) = options.model.as_ref().filter(|model| **model != self.model) {
                     self.model = model.clone();
                     self.situation.window = None;
+                }
+                if let Some(origin) = &options.origin {
+                    self.origin = origin.clone();
                 }
                 if let Some(title) = &options.title {
                     self.title = one_line(title, TITLE_CHARS);
@@ -140,7 +151,8 @@ impl Summary {
                 self.turn = None;
                 self.last = Some((end.outcome, end.reason.clone()));
                 for queued in &mut self.queued {
-                    queued.held |= queued.kind.joins_turn() && end.outcome == Outcome::Cancelled;
+                    let cancelled = queued.kind.joins_turn() && end.outcome == Outcome::Cancelled;
+                    queued.held |= cancelled || queued.id == end.input_id;
                 }
             }
             Event::Briefed(_)
@@ -148,6 +160,8 @@ impl Summary {
             | Event::Notice(_)
             | Event::Retracted { .. }
             | Event::WarnedOfLoop
+            | Event::Continued(_)
+            | Event::CallChecked { .. }
             | Event::CallStarted { .. }
             | Event::Recovered => {}
         }

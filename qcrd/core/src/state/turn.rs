@@ -1,7 +1,7 @@
 //! The turn in progress.
 
 use super::repeats::Repeats;
-use crate::event::{Answer, Approval, CallResult, InputKind, Outcome, TurnEnd, now};
+use crate::event::{Answer, Approval, CallResult, Check, InputKind, Outcome, Terms, TurnEnd, now};
 use crate::id::{CallId, InputId};
 use crate::message::{Stop, ToolCall, Usage};
 
@@ -15,6 +15,13 @@ pub struct Turn {
     pub cursor: u64,
     pub started_at: i64,
     pub max_turns: Option<u32>,
+    pub terms: Terms,
+    /// How often a listener has made it go on after the model was done.
+    pub continuations: u32,
+    /// The tags of the listeners' pauses that a person has said yes to, once for each yes.
+    pub lifted_pauses: Vec<String>,
+    /// Notes for the model, which must wait until the open calls have their results.
+    pub(super) notes: Vec<String>,
     /// Whole replies so far.
     pub steps: u32,
     pub usage: Usage,
@@ -36,18 +43,28 @@ pub struct Turn {
 #[derive(Clone, Debug)]
 pub struct OpenCall {
     pub call: ToolCall,
+    pub check: Option<Check>,
     /// What a person was shown when asked to approve it.
     pub approval: Option<Approval>,
     /// What a person said to that, or to the call's own question.
     pub answer: Option<Answer>,
     /// The tool's name and the call's subject, once it has started.
     pub started: Option<(String, String)>,
+    pub resumable: bool,
     pub result: Option<CallResult>,
 }
 
 impl From<ToolCall> for OpenCall {
     fn from(call: ToolCall) -> Self {
-        Self { call, approval: None, answer: None, started: None, result: None }
+        Self {
+            call,
+            check: None,
+            resumable: false,
+            approval: None,
+            answer: None,
+            started: None,
+            result: None,
+        }
     }
 }
 
@@ -66,6 +83,10 @@ impl Turn {
             cursor,
             started_at: at,
             max_turns,
+            terms: Terms::default(),
+            continuations: 0,
+            lifted_pauses: Vec::new(),
+            notes: Vec::new(),
             steps: 0,
             usage: Usage::default(),
             model_ms: 0,

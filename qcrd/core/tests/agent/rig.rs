@@ -206,6 +206,7 @@ impl Host for Fake {
             fallback: None,
             models: cx.models,
             tools: Arc::new(tools),
+            listeners: Arc::new([]),
             observers: Arc::new([]),
         })
     }

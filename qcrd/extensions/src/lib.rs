@@ -1,0 +1,1 @@
+//! What people add to qcr: MCP servers, plugins, hooks, skills, commands and agent definitions.
