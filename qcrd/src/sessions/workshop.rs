@@ -64,6 +64,8 @@ impl Workshop {
         let tools = jobs.add_tools(qcr_tools::builtin()).with(UndoEdit(checkpoints.clone()));
         let browsers = qcr_tools::Browsers::default();
         let tools = tools.with(qcr_tools::Browser(browsers.clone()));
+        let servers = qcr_tools::LanguageServers::default();
+        let tools = tools.with(qcr_tools::Lsp(servers.clone()));
         let (providers, tools) =
             (Arc::new(Providers::new(qcr_home)), Arc::new(qcr_core::deferred::with_search(tools)));
         Self {
@@ -74,7 +76,10 @@ impl Workshop {
             tools,
             jobs,
             browsers,
-            observers: Arc::new([Box::new(Recorder(checkpoints.clone()))]),
+            observers: Arc::new([
+                Box::new(Recorder(checkpoints.clone())),
+                Box::new(qcr_tools::EditErrors(servers)),
+            ]),
             checkpoints,
         }
     }

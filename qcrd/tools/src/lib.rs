@@ -3,14 +3,17 @@
 
 pub mod checkpoints;
 pub mod jobs;
+mod lsp;
 mod sandbox;
 mod support;
 mod tools;
 
 use qcr_core::toolbox::Toolbox;
 
+pub use self::lsp::{EditErrors, LanguageServers};
 pub use self::support::browsers::Browsers;
 pub use self::tools::browser::Browser;
+pub use self::tools::lsp::Lsp;
 pub use self::tools::undo_edit::UndoEdit;
 
 /// The tools that keep no state of their own between calls.

@@ -7,6 +7,7 @@ mod explain;
 mod file;
 mod key;
 mod layers;
+mod lsp;
 mod memorix;
 mod providers;
 mod sandbox;
@@ -20,6 +21,7 @@ pub use self::explain::{Explained, Setting, Source};
 pub use self::file::SettingsError;
 pub use self::key::Key;
 pub use self::layers::{Loaded, load, load_user};
+pub use self::lsp::{LspServerSettings, LspSettings};
 pub use self::memorix::MemorixSettings;
 pub use self::providers::*;
 pub use self::sandbox::SandboxSettings;
@@ -47,6 +49,8 @@ pub struct Settings {
     pub language: Option<String>,
     /// Which environment variables are stored, and which reach commands.
     pub env: EnvSettings,
+    /// Language servers.
+    pub lsp: LspSettings,
     /// A memorix server, to keep memories between sessions.
     pub memorix: MemorixSettings,
     /// Exceptions to the sandbox of the workspace mode.

@@ -13,6 +13,7 @@ pub mod glob;
 pub mod grep;
 pub mod job;
 pub mod list_directory;
+pub mod lsp;
 pub mod memory;
 pub mod mermaid;
 pub mod move_path;
