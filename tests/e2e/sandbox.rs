@@ -85,7 +85,16 @@ fn commands_write_only_in_the_project_and_listed_places() {
     ));
     assert_eq!(world.read(kept), "mine");
     assert!(!world.root.join("new").exists());
-    assert_eq!(run(&world, ["grep CapEff /proc/self/status"]), ["CapEff:\t0000000000000000\n"]);
+    // A capability or a descriptor from outside would lead past the mounts.
+    let held = run(
+        &world,
+        [
+            "grep CapEff /proc/self/status",
+            "for fd in /proc/{1,$$}/fd/*; do [ ! -d $fd ] || echo $fd; done",
+        ],
+    );
+    assert_eq!(held[0], "CapEff:\t0000000000000000\n");
+    assert_eq!(held[1], "[No output]");
 }
 
 #[test]

@@ -6,20 +6,20 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::fs::{CWD, MemfdFlags, Mode, OFlags, ResolveFlags, memfd_create, openat2};
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::network::Network;
 use super::placeholder::Placeholder;
 use super::policy::{Access, Policy};
-use super::{SandboxError, syscalls, try_out};
+use super::{SandboxError, syscalls};
 
 pub const PROGRAM: &str = "bwrap";
 const TEMP: &str = "/tmp";
@@ -27,17 +27,9 @@ const TEMP: &str = "/tmp";
 /// One command's sandbox. Keep it until the command's last process is gone.
 pub struct Confinement {
     program: PathBuf,
-    options: Options,
+    policy: Policy,
     network: Arc<Network>,
     _placeholders: Vec<Placeholder>,
-}
-
-pub fn probe(program: &Path) -> Result<(), SandboxError> {
-    let mut policy = Policy::new(TEMP.into());
-    policy.set("/var".into(), Access::Hidden);
-    let mut command = Confinement::new(program, policy)?.command(Path::new("/"), &[])?;
-    command.args(["/bin/sh", "-c", ":"]);
-    try_out(command)
 }
 
 impl Confinement {
@@ -68,8 +60,8 @@ impl Confinement {
         }
         Ok(Self {
             program: program.into(),
-            options: mounts(&policy),
             network: Network::shared(program, &policy.temp)?,
+            policy,
             _placeholders: placeholders,
         })
     }
@@ -79,7 +71,7 @@ impl Confinement {
     /// bubblewrap itself runs unconfined, so `env` is set only inside: `LD_LIBRARY_PATH` may well
     /// name a directory that commands can write.
     pub(crate) fn command(&self, cwd: &Path, env: &[(&str, &str)]) -> io::Result<Command> {
-        let mut options = self.options.clone();
+        let mut options = mounts(&self.policy)?;
         options.add("--chdir", &[cwd]);
         for (name, value) in env.iter().chain(&[("TMPDIR", TEMP)]) {
             if name.contains('\0') || value.contains('\0') {
@@ -88,10 +80,11 @@ impl Confinement {
             options.add("--setenv", &[name, value]);
         }
         // In a file, the variables stay out of the process list.
-        let files = [in_memory(&options.0)?, in_memory(&syscalls::filter()?)?];
-        let [options, filter] = files.each_ref().map(|file| file.as_raw_fd().to_string());
+        let (words, filter) = (in_memory(&options.words)?, in_memory(&syscalls::filter()?)?);
+        let mut files = options.files;
         let mut command = Command::new(&self.program);
-        command.env_clear().args(["--args", &options, "--seccomp", &filter, "--"]);
+        command.env_clear().args(["--args", &number(&words), "--seccomp", &number(&filter), "--"]);
+        files.extend([words, filter]);
         let network = self.network.clone();
         let prepare = move || {
             files.iter().try_for_each(|file| fcntl_setfd(file, FdFlags::empty()))?;
@@ -106,7 +99,7 @@ impl Confinement {
     }
 }
 
-fn mounts(policy: &Policy) -> Options {
+fn mounts(policy: &Policy) -> io::Result<Options> {
     let mut options = Options::default();
     for flag in ["--unshare-user", "--unshare-pid", "--unshare-ipc"] {
         options.add(flag, &[""; 0]);
@@ -121,8 +114,8 @@ fn mounts(policy: &Policy) -> Options {
     for (path, access) in &policy.paths {
         let is_covered = path.parent().is_some_and(|above| policy.access(above) == Access::Hidden);
         match access {
-            Access::Write => options.add("--bind", &[path, path]),
-            Access::Read => options.add("--ro-bind", &[path, path]),
+            Access::Write => options.bind("--bind-fd", path)?,
+            Access::Read => options.bind("--ro-bind-fd", path)?,
             Access::Hidden if is_covered => {}
             Access::Hidden if path.is_dir() => {
                 let opens = |(inner, access): (&PathBuf, &Access)| {
@@ -138,25 +131,43 @@ fn mounts(policy: &Policy) -> Options {
     }
     // Last, since mount points are made in them.
     covers.into_iter().for_each(|path| options.add("--remount-ro", &[path]));
-    options
+    Ok(options)
 }
 
-/// bubblewrap's arguments, each ended by a NUL.
-#[derive(Clone, Default)]
-struct Options(Vec<u8>);
+#[derive(Default)]
+struct Options {
+    /// bubblewrap's arguments, each ended by a NUL.
+    words: Vec<u8>,
+    /// The descriptors that they name.
+    files: Vec<OwnedFd>,
+}
 
 impl Options {
+    /// By descriptor, since a background job could swap the path for a link to anywhere.
+    fn bind(&mut self, flag: &str, path: &Path) -> io::Result<()> {
+        let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
+        let file = openat2(CWD, path, flags, Mode::empty(), resolve)
+            .map_err(|error| io::Error::other(SandboxError::at(path)(error.into())))?;
+        self.add(flag, &[Path::new(&number(&file)), path]);
+        self.files.push(file);
+        Ok(())
+    }
+
     fn add(&mut self, flag: &str, values: &[impl AsRef<OsStr>]) {
         for word in [flag.as_ref()].into_iter().chain(values.iter().map(AsRef::as_ref)) {
-            self.0.extend(word.as_bytes());
-            self.0.push(0);
+            self.words.extend(word.as_bytes());
+            self.words.push(0);
         }
     }
 }
 
-fn in_memory(bytes: &[u8]) -> io::Result<File> {
+fn in_memory(bytes: &[u8]) -> io::Result<OwnedFd> {
     let mut file = File::from(memfd_create("qcr-sandbox", MemfdFlags::CLOEXEC)?);
     file.write_all(bytes)?;
     file.rewind()?;
-    Ok(file)
+    Ok(file.into())
+}
+
+fn number(file: &OwnedFd) -> String {
+    file.as_raw_fd().to_string()
 }

@@ -54,6 +54,7 @@ pub enum SandboxError {
     Io(#[from] io::Error),
 }
 
+#[cfg(target_os = "linux")]
 impl SandboxError {
     fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Path { path: path.into(), source }
@@ -77,7 +78,7 @@ impl Sandbox {
         let programs = find_programs(backend::PROGRAM, path).filter(is_safe);
         let program = programs.filter_map(|program| program.canonicalize().ok()).find(is_safe);
         let program = program.ok_or(SandboxError::Missing)?;
-        backend::probe(&program)?;
+        try_out(&program)?;
         Ok(found.entry(search).or_insert(Self(program)).clone())
     }
 
@@ -91,8 +92,13 @@ impl Sandbox {
 }
 
 /// Runs a trial command, and gives its own words if it fails.
-fn try_out(mut command: std::process::Command) -> Result<(), SandboxError> {
-    let output = command.output()?;
+fn try_out(program: &Path) -> Result<(), SandboxError> {
+    let mut policy = Policy::new("/tmp".into());
+    // Each kind of access, since an old program may lack one.
+    policy.set("/usr".into(), Access::Read);
+    policy.set("/var".into(), Access::Hidden);
+    let mut command = Confinement::new(program, policy)?.command(Path::new("/"), &[])?;
+    let output = command.args(["/bin/sh", "-c", ":"]).output()?;
     if output.status.success() { Ok(()) } else { Err(refusal(&output)) }
 }
 

@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::SandboxError;
 use super::policy::{Access, Policy};
-use super::{SandboxError, try_out};
 
 pub const PROGRAM: &str = "sandbox-exec";
 
@@ -17,13 +17,6 @@ pub struct Confinement {
     profile: String,
     /// Paths go in as parameters, so that no name can be read as a rule.
     parameters: Vec<OsString>,
-}
-
-pub fn probe(program: &Path) -> Result<(), SandboxError> {
-    let policy = Policy::new("/private/var/empty".into());
-    let mut command = Confinement::new(program, policy)?.command(Path::new("/"), &[])?;
-    command.args(["/bin/sh", "-c", ":"]);
-    try_out(command)
 }
 
 impl Confinement {
