@@ -102,6 +102,30 @@ fn a_turn_of_edits_and_commands_is_undone_and_redone_without_touching_git() {
 }
 
 #[test]
+fn every_tool_that_changes_files_can_be_undone() {
+    let world = World::new();
+    bash(&world, "mkdir -p src built; echo built > .gitignore; echo old | tee src/a src/b built/c");
+    let files =
+        || bash(&world, "find . -name .git -prune -o -print -type f -exec cksum {} + | sort");
+    let chat = Chat::new(&world);
+    let transfer = |from, to| json!({"source_path": from, "destination_path": to});
+    for (tool, arguments) in [
+        ("EditFile", json!({"path": "built/c", "old_text": "old", "new_text": "new"})),
+        ("FindAndEdit", json!({"directory": ".", "pattern": "old", "replacement": "new"})),
+        ("CreateDirectory", json!({"path": "x/y"})),
+        ("CopyPath", transfer("src", "x/copy")),
+        ("MovePath", transfer("src", "built/moved")),
+        ("DeletePath", json!({"path": "built", "recursive": true})),
+    ] {
+        let before = files();
+        let results = chat.turn(tool, [Reply::call(tool, arguments)]);
+        assert_ne!(files(), before, "{:?}", results.last());
+        chat.run("undo", &[]).ok();
+        assert_eq!(files(), before, "{tool}");
+    }
+}
+
+#[test]
 fn undo_goes_back_a_turn_at_a_time_with_no_repository_and_tells_the_model() {
     let world = World::new();
     fs::remove_dir_all(world.project.join(".git")).unwrap();

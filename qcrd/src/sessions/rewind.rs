@@ -229,7 +229,7 @@ impl Past {
 impl Rewind {
     /// Does the work on files, or for a dry run only plans it. It blocks.
     pub fn run(self) -> Result<Response, SessionError> {
-        let Self { ledger, request, span, response, .. } = self;
+        let Self { ledger, request, span, mut response, .. } = self;
         let rewound = Rewound {
             cursor: response.cursor + 1,
             at: now(),
@@ -237,6 +237,10 @@ impl Rewind {
             files: request.scope != Scope::Conversation,
         };
         let outcome = ledger.rewind(rewound, &span, request.how).map_err(RewindError::from)?;
+        let lost = outcome.unrecorded.as_ref();
+        response
+            .warnings
+            .extend(lost.map(|error| format!("this rewind cannot be undone: {error}")));
         Ok(Response { outcome, ..response })
     }
 }

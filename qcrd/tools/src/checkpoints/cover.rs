@@ -8,7 +8,7 @@ use qcr_core::gate::Effect;
 use serde::{Deserialize, Serialize};
 
 use super::error::{CheckpointError, MAX_ENTRIES, Result, at};
-use super::node::{Change, Content, RawPath, Seen};
+use super::node::{Change, Content, Node, RawPath, Seen};
 use super::objects::Objects;
 use super::scan::names_in;
 use super::stat::{Stat, unchanged};
@@ -22,7 +22,7 @@ pub struct Cover {
 }
 
 impl Cover {
-    pub fn declared(effects: &[Effect]) -> Self {
+    pub fn declared<'a>(effects: impl IntoIterator<Item = &'a Effect>) -> Self {
         let mut cover = Self::default();
         for effect in effects {
             let (set, path) = match effect {
@@ -82,6 +82,12 @@ impl Cover {
         let (mut seen, mut unread) = (BTreeMap::new(), Vec::new());
         let found = self.find(skipped)?;
         for (path, stat) in &found {
+            // A repository is not copied, but an undo must know if one was deleted or moved.
+            let git = stat.kind().is_dir().then(|| path.join(".git"));
+            if let Some(git) = git.filter(|git| self.includes(git) && git.exists()) {
+                let node = Some(Node::Unkept { fingerprint: 0 });
+                seen.insert(RawPath(git), Seen { mark: None, node });
+            }
             match self.before.get(path).filter(|last| unchanged(last.mark, stat.mark(began))) {
                 Some(last) => drop(seen.insert(path.clone(), last.clone())),
                 None => unread.push((&**path, *stat)),

@@ -41,6 +41,8 @@ pub struct Outcome {
     /// Only a dry run has their diffs.
     pub files: Vec<FileChange>,
     pub left: Vec<Left>,
+    /// Why the rewind, though applied, cannot itself be undone.
+    pub unrecorded: Option<CheckpointError>,
 }
 
 impl Ledger {
@@ -87,19 +89,22 @@ impl Ledger {
             let mut plan = Plan::new(&runs, &project.objects, how.include_unsure)?;
             let has_conflict = plan.left.iter().any(|(_, reason)| reason.is_conflict());
             let applied = !how.dry_run && (how.skip_conflicts || !has_conflict);
+            let mut unrecorded = None;
             if applied {
                 let cover = Cover::exactly(plan.steps.keys().cloned());
                 let call = Call::new(self.session.clone(), rewind.cursor, Actor::Rewind, cover);
                 let id = project.begin(call)?;
                 restore::apply(&mut plan, &project.objects);
-                project.end(id)?;
-                project.record(&self.session, &Record::Rewound(rewind))?;
+                let ended = project.end(id);
+                // Files have changed by now, so the caller must hear which, whatever else fails.
+                let record = |_| project.record(&self.session, &Record::Rewound(rewind));
+                unrecorded = ended.and_then(record).err();
             }
             let objects = how.dry_run.then_some(&project.objects);
             let files = describe(plan.steps.values(), &self.places, objects)?;
             let left = plan.left.into_iter();
             let left = left.map(|(path, reason)| Left { name: self.places.show(&path), reason });
-            Ok(Outcome { applied, files, left: left.collect() })
+            Ok(Outcome { applied, files, left: left.collect(), unrecorded })
         };
         if how.dry_run { self.if_any(work) } else { self.shelf.with(work) }
     }

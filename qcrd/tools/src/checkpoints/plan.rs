@@ -1,6 +1,6 @@
 //! Works out what taking changes back would do to the files as they are now. It touches none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 
@@ -34,8 +34,10 @@ pub enum Reason {
     Changed,
     #[error("may have been changed by someone else")]
     Unsure,
-    #[error("has no saved copy: it is too large, unreadable or not a regular file")]
+    #[error("has no saved copy: it is too large, unreadable, a special file or git's own")]
     Unkept,
+    #[error("was renamed only in case; rename it back by hand")]
+    Recased,
     #[error("is blocked by something that this session did not put there")]
     Blocked,
     #[error("stays, since it holds ignored files or someone else's")]
@@ -54,11 +56,15 @@ impl Reason {
 impl Plan {
     pub fn new(runs: &Runs, objects: &Objects, include_unsure: bool) -> Result<Self> {
         let mut plan = Self::default();
+        let recased = recased(runs);
         // A directory comes before what it holds, so its fate is known by then.
         for (path, run) in runs {
             let now = objects.look(path)?;
+            let has_no_copy = run.iter().any(|change| is_unkept(&change.after));
             match reverse(run, now.clone(), objects, include_unsure)? {
+                _ if recased.contains(path) => plan.left.push((path.clone(), Reason::Recased)),
                 Ok(wanted) => plan.add(path, now, wanted),
+                Err(_) if has_no_copy => plan.left.push((path.clone(), Reason::Unkept)),
                 Err(reason) => plan.left.push((path.clone(), reason)),
             }
         }
@@ -122,6 +128,21 @@ impl Plan {
             }
         }
     }
+}
+
+/// Where case does not count, a file's old name and its new one are one file, and removing the new
+/// would leave neither.
+fn recased(runs: &Runs) -> BTreeSet<&RawPath> {
+    let (mut by_name, mut recased) = (HashMap::new(), BTreeSet::new());
+    for path in runs.keys() {
+        let inode = |path: &Path| Stat::of(path).map(|stat| stat.inode());
+        if let Some(twin) = by_name.insert(path.to_string_lossy().to_lowercase(), path)
+            && inode(path).is_some_and(|own| inode(twin) == Some(own))
+        {
+            recased.extend([twin, path]);
+        }
+    }
+    recased
 }
 
 /// What a path that holds `now` would hold without `run`.

@@ -166,6 +166,12 @@ impl Project {
         scanned
     }
 
+    /// Whether scans look into this directory.
+    pub fn follows(&self, directory: &Path) -> bool {
+        let seen = self.tree.as_ref().and_then(|tree| tree.seen(directory));
+        directory == self.layout.root || seen.is_some_and(|seen| seen.node.is_some())
+    }
+
     /// Returns the number to end it by.
     pub fn begin(&mut self, mut call: Call) -> Result<u64> {
         if !call.is_command {

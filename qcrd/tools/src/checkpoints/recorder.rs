@@ -1,5 +1,7 @@
 //! Records what each call changes, however the call ends.
 
+use std::path::Path;
+use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -20,6 +22,8 @@ use crate::support::report::some_of;
 pub const UNDO_EDIT: &str = "UndoEdit";
 /// How long a cancelled call may take to stop changing files.
 const LAST_WRITES: Duration = Duration::from_millis(100);
+/// A checkpoint that takes longer, as a large project's first does, is announced.
+const QUIET_WAIT: Duration = Duration::from_secs(2);
 
 /// A call that cannot be given a checkpoint still runs, and its result says so.
 pub struct Recorder(pub Arc<Checkpoints>);
@@ -40,7 +44,8 @@ impl Observer for Recorder {
     ) -> BoxFuture<'static, std::result::Result<AfterCall, ToolError>> {
         let (shelf, effects, cx) =
             (self.0.shelf(&cx.places.project), intent.effects.clone(), cx.clone());
-        Box::pin(blocking(move || {
+        let progress = cx.progress.clone();
+        let begun = blocking(move || {
             let begun = begin(&shelf, &effects, &cx);
             let (running, remark) = begun.unwrap_or_else(|error| (None, Some(unrecorded(&error))));
             let after: AfterCall = Box::pin(async move {
@@ -49,7 +54,15 @@ impl Observer for Recorder {
                 remark.or(ended.unwrap_or_else(|error| Some(unrecorded(&error))))
             });
             Ok(after)
-        }))
+        });
+        Box::pin(async move {
+            let mut begun = pin!(begun);
+            if let Ok(begun) = tokio::time::timeout(QUIET_WAIT, &mut begun).await {
+                return begun;
+            }
+            progress("[Copying files first, so that this can be undone]\n");
+            begun.await
+        })
     }
 }
 
@@ -59,22 +72,30 @@ fn begin(
     effects: &[Effect],
     cx: &Context,
 ) -> Result<(Option<Running>, Option<String>)> {
-    let by = if &*cx.tool == UNDO_EDIT { Actor::UndoEdit } else { Actor::Tool };
-    let mut call = Call::new(cx.session.clone(), cx.turn, by, Cover::declared(effects));
     let runs_command = effects.iter().any(|effect| matches!(effect, Effect::Command { .. }));
-    if !runs_command && call.cover.is_empty() {
+    if !runs_command && Cover::declared(effects).is_empty() {
         return Ok((None, None));
     }
+    let (root, home) = (&cx.places.project, cx.places.home.as_ref());
+    let edits_tree = effects.iter().filter_map(edited_directory).any(|at| at.starts_with(root));
     shelf.with(|project| {
-        let mut remark = None;
-        if runs_command {
-            let is_home =
-                cx.places.home.as_ref().is_some_and(|at| at.starts_with(&cx.places.project));
+        let (mut scanned, mut remark) = (false, None);
+        if runs_command || edits_tree {
+            let is_home = home.is_some_and(|home| home.starts_with(root));
             match if is_home { Err(CheckpointError::WholeHome) } else { project.scan() } {
-                Ok(()) => call.is_command = true,
-                Err(error) => remark = gap(project, shelf, cx, &error)?,
+                Ok(()) => scanned = true,
+                Err(error) if runs_command => remark = gap(project, shelf, cx, &error)?,
+                // The declared directory is still covered.
+                Err(_) => {}
             }
         }
+        // A tool that edits a whole tree passes over ignored files, which may well be gigabytes.
+        let is_scanned = |directory| scanned && project.follows(directory);
+        let (by_scan, declared): (Vec<_>, Vec<_>) =
+            effects.iter().partition(|effect| edited_directory(effect).is_some_and(is_scanned));
+        let by = if &*cx.tool == UNDO_EDIT { Actor::UndoEdit } else { Actor::Tool };
+        let mut call = Call::new(cx.session.clone(), cx.turn, by, Cover::declared(declared));
+        call.is_command = scanned && (runs_command || !by_scan.is_empty());
         let cut_off = call.cut_off.clone();
         Ok(match project.begin(call) {
             Ok(id) => {
@@ -84,6 +105,13 @@ fn begin(
             Err(error) => (None, gap(project, shelf, cx, &error)?),
         })
     })
+}
+
+fn edited_directory(effect: &Effect) -> Option<&Path> {
+    match effect {
+        Effect::Write(path) if path.is_dir() => Some(path),
+        _ => None,
+    }
 }
 
 /// Notes that a call goes unrecorded, and tells of that once for each cause and turn.
@@ -124,7 +152,7 @@ impl Running {
             Ok(lost) if lost.is_empty() => None,
             Ok(lost) => {
                 let names: Vec<_> = lost.iter().map(|path| cx.places.show(path)).collect();
-                Some(unrecorded(&format!("too large or unreadable to copy: {}", some_of(&names))))
+                Some(unrecorded(&format!("no copy could be kept of {}", some_of(&names))))
             }
             Err(error) => Some(unrecorded(&error)),
         }

@@ -88,7 +88,10 @@ fn compare(change: &Change, name: &str, objects: &Objects) -> Result<Option<Stri
         return Ok(Some(String::new()));
     }
     let [old, new] = [old, new].map(|content| content.map(|id| objects.read(id)).transpose());
-    let (old, new) = (old?, new?.unwrap_or_default());
-    let is_binary = old.iter().chain([&new]).any(|bytes| bytes.contains(&0));
-    Ok((!is_binary).then(|| diff::unified(name, old.as_deref(), &new)))
+    let (old, new) = (old?, new?);
+    let is_binary = old.iter().chain(&new).any(|bytes| bytes.contains(&0));
+    Ok((!is_binary).then(|| match new {
+        Some(new) => diff::unified(name, old.as_deref(), &new),
+        None => diff::removal(name, &old.unwrap_or_default()),
+    }))
 }

@@ -135,7 +135,13 @@ impl<'a> Scan<'a> {
                 self.gone(visit.path.join(name), visit.quiet);
                 return Ok(());
             }
-            Err(error) => return Err(at(&visit.path.join(name))(error.into())),
+            // Such as a dead mount. It stays as it was last seen, or else out of view.
+            Err(_) => {
+                let path = visit.path.join(name);
+                let hidden = Finding { path, now: Now::Ignored, mark: None, quiet: true };
+                self.findings.extend(seen.is_none().then_some(hidden));
+                return Ok(());
+            }
         };
         let (mut mark, is_dir) = (stat.mark(self.began), stat.kind().is_dir());
         let is_same = seen.is_some_and(|seen| unchanged(seen.mark, mark));

@@ -44,8 +44,12 @@ impl Stat {
         self.0.st_size as u64
     }
 
+    pub fn inode(&self) -> u64 {
+        self.0.st_ino as u64
+    }
+
     pub fn shared_inode(&self) -> Option<u64> {
-        (self.0.st_nlink > 1).then_some(self.0.st_ino as u64)
+        (self.0.st_nlink > 1).then(|| self.inode())
     }
 
     /// No program can set this time back, as it can the time of modification.

@@ -93,7 +93,7 @@ impl Tree {
         all.filter_map(|seen| seen.node.as_ref()?.content())
     }
 
-    fn seen(&self, path: &Path) -> Option<&Seen> {
+    pub fn seen(&self, path: &Path) -> Option<&Seen> {
         self.folders.get(path.parent()?)?.get(path.file_name()?)
     }
 

@@ -190,7 +190,7 @@ fn a_file_too_large_to_copy_is_told_of_and_never_removed() {
     let mut agent = Agent::new();
     agent.by_hand("truncate -s 17M big");
     assert_eq!(agent.shell("touch small"), None);
-    assert!(agent.shell("mv big moved").unwrap().contains("too large or unreadable to copy: big"));
+    assert!(agent.shell("mv big moved").unwrap().contains("no copy could be kept of big"));
     assert_eq!(left(&agent.rewind(1, SKIP)), ["big Unkept", "moved Unkept"]);
     assert!(agent.session.path("moved").exists() && !agent.session.path("small").exists());
 }
@@ -249,4 +249,56 @@ fn undo_edit_steps_back_through_any_tool_and_not_past_a_rewind() {
     assert!(agent.undo_edit("d/file").unwrap().contains("-2\n+1\n"));
     assert!(agent.undo_edit("d/file").unwrap().starts_with("Removed the new d/file."));
     assert!(agent.undo_edit("d/file").unwrap_err().to_string().contains("left to undo"));
+}
+
+#[test]
+fn editing_a_whole_tree_copies_ignored_files_only_if_it_starts_among_them() {
+    let mut agent = Agent::new();
+    agent.by_hand("echo target > .gitignore; mkdir target; echo old > file; cp file target");
+    agent.file_tool(Effect::Write, ".", "echo new > file; cp file target");
+    assert_eq!(changed(&agent), ["file"]);
+    agent.file_tool(Effect::Write, "target", "echo newer > target/file");
+    assert_eq!(changed(&agent), ["file", "target/file"]);
+}
+
+#[test]
+fn a_moved_repository_is_told_of_and_not_torn_apart() {
+    let mut agent = Agent::new();
+    agent.by_hand("mkdir -p old/.git; touch old/file");
+    let [old, new] = ["old", "new"].map(|name| agent.session.path(name));
+    let after = agent.begin(vec![Effect::Remove(old), Effect::Write(new)]);
+    agent.by_hand("mv old new");
+    assert!(RUNTIME.block_on(after).unwrap().contains("no copy could be kept of old/.git"));
+    let outcome = agent.rewind(1, PLAIN);
+    assert!(!outcome.applied && left(&outcome).contains(&"new/.git Unkept".into()));
+}
+
+#[test]
+fn one_file_under_two_cases_of_a_name_is_not_removed() {
+    let mut agent = Agent::new();
+    agent.by_hand("echo x > name");
+    agent.shell("mv name Name");
+    // Where case counts, a link gives both names the one file.
+    agent.by_hand("test -e name || ln Name name");
+    assert_eq!(left(&agent.rewind(1, SKIP)), ["Name Recased", "name Recased"]);
+    assert_eq!(agent.session.get("Name"), "x\n");
+}
+
+#[test]
+fn a_store_inside_the_project_does_not_record_itself() {
+    let mut agent = Agent::new();
+    Arc::make_mut(&mut agent.session.cx.places).qcr_home = agent.root().join("state");
+    agent.restart();
+    agent.shell("touch file state/log");
+    assert_eq!(changed(&agent), ["file"]);
+}
+
+#[test]
+fn a_project_that_was_deleted_whole_comes_back() {
+    let mut agent = Agent::new();
+    agent.by_hand("rmdir .git; mkdir d; echo x > d/file");
+    let before = agent.snapshot();
+    agent.shell("rm -r ../project");
+    agent.rewind(1, PLAIN);
+    assert_eq!(agent.snapshot(), before);
 }
