@@ -20,6 +20,7 @@ pub mod near_miss;
 pub mod report;
 pub mod save;
 pub mod substitute;
+pub mod sweep;
 pub mod transfer;
 pub mod tree;
 pub mod walk;

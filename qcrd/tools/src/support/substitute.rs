@@ -8,7 +8,7 @@ use qcr_core::tool::ToolError;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::file::MAX_FILE_BYTES;
-use super::lines::{Lines, Splice};
+use super::lines::{BOM, Lines, Splice};
 
 /// A group's number ends at its last digit. To the regex library, `$1_old` is one unknown name.
 #[expect(clippy::expect_used, reason = "the pattern is fixed, and tested")]
@@ -47,6 +47,10 @@ impl Substitution {
 
     /// `None` if nothing would change.
     pub fn apply(&self, old: &[u8]) -> Result<Option<Substituted>, Obstacle> {
+        // Most files have no match, and those with plain line endings can show that uncopied.
+        if !old.contains(&b'\r') && !old.starts_with(BOM) && !self.regex.is_match(old) {
+            return Ok(None);
+        }
         let lines = Lines::new(old);
         let (text, is_utf8) = (&lines.text, old.is_utf8());
         let (mut splices, mut added) = (Vec::new(), 0);

@@ -1,29 +1,18 @@
-use std::collections::BTreeMap;
-use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
-use ignore::DirEntry;
-use qcr_core::gate::Effect;
+use qcr_core::gate::{Effect, Verdict};
 use qcr_core::text::one_line;
 use qcr_core::tool::{Context, Intent, Output, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::support::cancel::{Cancel, cancellable};
-use crate::support::change::{self, Swap};
-use crate::support::diff;
-use crate::support::file::{self, MAX_FILE_BYTES, SNIFF_BYTES};
-use crate::support::limits::Limit;
-use crate::support::report::{self, count, some_of, unchanged};
-use crate::support::substitute::{Obstacle, Substituted, Substitution};
-use crate::support::walk::{Filter, Walk, locked};
+use crate::support::substitute::Substitution;
+use crate::support::sweep::{Plan, Search};
+use crate::support::{diff, report};
 
-const MAX_FILES: usize = 2_000;
-/// Old and new content together, which are held in memory.
-const MAX_TOTAL_BYTES: usize = 128 << 20;
 const MAX_ECHOED_CHARS: usize = 10_000;
-const TOO_LARGE: &str = "too large";
 
 pub struct FindAndEdit;
 
@@ -44,6 +33,38 @@ pub struct Args {
     /// Show the diff and change nothing
     #[serde(default)]
     dry_run: bool,
+    /// What `intent` found, so that only the files that it declared are changed.
+    #[serde(skip)]
+    declared: OnceLock<Arc<Plan>>,
+}
+
+impl Args {
+    fn search<'a>(&self, cx: &'a Context) -> Result<Search<'a>, ToolError> {
+        let substitution = Substitution::new(&self.pattern, &self.replacement)?;
+        let root = cx.resolve(&self.directory)?;
+        Search::new(root, substitution, &self.file_glob, &self.exclude_glob, cx)
+    }
+
+    /// Naming each file lets rules, checkpoints and diagnostics deal with those alone. Where that
+    /// needs a yes or a long search, the whole directory is declared.
+    fn writes(&self, root: &Path, cx: &Context) -> Result<Vec<Effect>, ToolError> {
+        let may_look = root.starts_with(&cx.places.project)
+            && cx.gate().judge(&[Effect::Read(root.into())]) == Verdict::Run;
+        // Other sessions move to another thread meanwhile.
+        let look = || tokio::task::block_in_place(|| self.search(cx)?.quick_plan());
+        let plan = if may_look { look()? } else { None };
+        Ok(match plan.map(|plan| self.declared.get_or_init(|| plan.into())) {
+            Some(plan) => plan.files().cloned().map(Effect::Write).collect(),
+            None => vec![Effect::Write(root.into())],
+        })
+    }
+
+    fn plan(&self, cx: &Context, cancel: &Cancel) -> Result<Arc<Plan>, ToolError> {
+        match self.declared.get() {
+            Some(plan) => Ok(plan.clone()),
+            None => self.search(cx)?.plan(cancel).map(Arc::new),
+        }
+    }
 }
 
 impl Tool for FindAndEdit {
@@ -61,7 +82,7 @@ impl Tool for FindAndEdit {
         let mut effects = vec![Effect::Read(root.clone())];
         match args.dry_run {
             true => subject += " (dry run)",
-            false => effects.push(Effect::Write(root)),
+            false => effects.extend(args.writes(&root, cx)?),
         }
         Ok(Intent { subject, effects })
     }
@@ -71,9 +92,11 @@ impl Tool for FindAndEdit {
             return Ok(String::new());
         }
         cancellable(move |cancel| {
-            let diff = match Plan::new(&args, &cx, cancel)? {
+            let diff = match args.plan(&cx, cancel)? {
                 // There is nothing to ask about.
-                plan if plan.edits.is_empty() => Err(ToolError::Failed(plan.summary(false))),
+                plan if plan.files().next().is_none() => {
+                    Err(ToolError::Failed(plan.summary(false)))
+                }
                 plan => Ok(plan.diff(&cx)),
             };
             report::discreet(diff, &cx.resolve(&args.directory)?, &cx)
@@ -83,7 +106,7 @@ impl Tool for FindAndEdit {
 
     async fn run(&self, args: Args, cx: Context) -> Result<Output, ToolError> {
         cancellable(move |cancel| {
-            let plan = Plan::new(&args, &cx, cancel)?;
+            let plan = args.plan(&cx, cancel)?;
             let diff = plan.diff(&cx);
             let text = plan.summary(args.dry_run) + &diff::excerpt(&diff, MAX_ECHOED_CHARS);
             if args.dry_run {
@@ -93,181 +116,5 @@ impl Tool for FindAndEdit {
             Ok(Output { diff, ..Output::text(text) })
         })
         .await
-    }
-}
-
-#[derive(Default)]
-struct Plan {
-    /// Each file's old content, and its new.
-    edits: BTreeMap<PathBuf, (Vec<u8>, Substituted)>,
-    bytes: usize,
-    searched: usize,
-    /// File names, by the reason.
-    skipped: BTreeMap<&'static str, Vec<String>>,
-    unreadable: String,
-}
-
-enum Finding {
-    Nothing,
-    Skipped(&'static str),
-    Edit(Vec<u8>, Substituted),
-}
-
-impl Plan {
-    fn new(args: &Args, cx: &Context, cancel: &Cancel) -> Result<Self, ToolError> {
-        let root = cx.resolve(&args.directory)?;
-        root.metadata().map_err(file::failure(&root))?;
-        let search = Search::new(args, &root, cx)?;
-        let walk =
-            Walk { root: &root, max_depth: None, skipped: &["node_modules", "target"], cancel };
-        let plan = Mutex::new(Self::default());
-        let unreadable = walk.run(|| {
-            |entry: &DirEntry| {
-                if search.wants(entry.path(), walk.relative(entry)) && !locked(&plan).is_too_large()
-                {
-                    let name = cx.places.show(entry.path());
-                    let finding = search.file(entry).map_err(|error| format!("{name}: {error}"))?;
-                    locked(&plan).add(entry.path(), name, finding);
-                }
-                Ok(())
-            }
-        });
-        cancel.check().map_err(ToolError::at(&root))?;
-        let mut plan = std::mem::take(&mut *locked(&plan));
-        if plan.is_too_large() {
-            return Err(unchanged(format!(
-                "one call changes at most {MAX_FILES} files or {} MiB. Narrow it with `file_glob`",
-                MAX_TOTAL_BYTES >> 21
-            )));
-        }
-        plan.skipped.values_mut().for_each(|names| names.sort());
-        Ok(Self { unreadable, ..plan })
-    }
-
-    fn is_too_large(&self) -> bool {
-        self.edits.len() > MAX_FILES || self.bytes > MAX_TOTAL_BYTES
-    }
-
-    fn add(&mut self, path: &Path, name: String, finding: Finding) {
-        match finding {
-            Finding::Skipped(reason) => return self.skipped.entry(reason).or_default().push(name),
-            Finding::Nothing => {}
-            Finding::Edit(old, new) => {
-                self.bytes += old.len() + new.bytes.len();
-                self.edits.insert(path.into(), (old, new));
-            }
-        }
-        self.searched += 1;
-    }
-
-    fn swaps(&self) -> impl Iterator<Item = Swap<'_>> {
-        self.edits.iter().map(|(path, (old, new))| Swap { path, old, new: &new.bytes })
-    }
-
-    fn diff(&self, cx: &Context) -> String {
-        let of = |swap: Swap| diff::unified(&cx.places.show(swap.path), Some(swap.old), swap.new);
-        diff::joined(self.swaps().map(of))
-    }
-
-    fn summary(&self, dry_run: bool) -> String {
-        let replacements =
-            count(self.edits.values().map(|(_, new)| new.matches).sum(), "replacement");
-        let (changed, searched) = (self.edits.len(), count(self.searched, "file"));
-        let mut text = match (changed, dry_run) {
-            (0, _) => format!("Nothing to replace in {searched}.\n"),
-            (_, true) => {
-                format!("[dry-run] Would make {replacements} in {changed} of {searched}.\n")
-            }
-            (_, false) => format!("Made {replacements} in {changed} of {searched}.\n"),
-        };
-        for (reason, names) in &self.skipped {
-            text += &format!("[Skipped, {reason}: {}]\n", some_of(names));
-        }
-        text + &self.unreadable
-    }
-
-    /// Changes every file, or after a failure or a cancel puts back those that it had changed.
-    fn carry_out(&self, cx: &Context, cancel: &Cancel) -> Result<(), ToolError> {
-        for (done, swap) in self.swaps().enumerate() {
-            let Err(error) = change::apply(&swap, cx, cancel) else { continue };
-            let undo = |Swap { path, old, new }: Swap| {
-                let undone =
-                    change::apply(&Swap { path, old: new, new: old }, cx, &Cancel::default());
-                undone.err().map(|_| cx.places.show(path))
-            };
-            let stuck: Vec<_> = self.swaps().take(done).filter_map(undo).collect();
-            return Err(ToolError::Failed(match stuck.is_empty() {
-                true => format!("No file was changed, because of this: {error}"),
-                false => {
-                    format!("{error}\nChanged, and could not be put back: {}", stuck.join(", "))
-                }
-            }));
-        }
-        Ok(())
-    }
-}
-
-struct Search<'a> {
-    substitution: Substitution,
-    only: Option<Filter>,
-    except: Option<Filter>,
-    read: Limit<'a>,
-    write: Limit<'a>,
-    cwd: &'a Path,
-}
-
-impl<'a> Search<'a> {
-    fn new(args: &Args, root: &Path, cx: &'a Context) -> Result<Self, ToolError> {
-        Ok(Self {
-            substitution: Substitution::new(&args.pattern, &args.replacement)?,
-            only: Filter::new(&args.file_glob)?,
-            except: Filter::new(args.exclude_glob.trim_end_matches('/'))?,
-            read: Limit::new(Effect::Read, root, cx),
-            write: Limit::new(Effect::Write, root, cx),
-            cwd: &cx.places.cwd,
-        })
-    }
-
-    fn wants(&self, path: &Path, below_root: &Path) -> bool {
-        let is_root = below_root.as_os_str().is_empty();
-        let below_root = path.file_name().filter(|_| is_root).map_or(below_root, Path::new);
-        let excludes = |filter: &Filter| {
-            let levels = path.ancestors().zip(below_root.ancestors());
-            levels
-                .take(below_root.iter().count())
-                .any(|(path, below)| filter.matches(path, below, self.cwd))
-        };
-        self.only.as_ref().is_none_or(|filter| filter.matches(path, below_root, self.cwd))
-            && !self.except.as_ref().is_some_and(excludes)
-    }
-
-    fn file(&self, entry: &DirEntry) -> io::Result<Finding> {
-        let path = entry.path();
-        if !entry.file_type().is_some_and(|kind| kind.is_file()) {
-            return Ok(Finding::Skipped("links or special files"));
-        }
-        if !self.read.covers(path) {
-            return Ok(Finding::Skipped("reading needs its own approval"));
-        }
-        let (file, metadata) = file::open(path, &file::options())?;
-        let fits = metadata.len() <= MAX_FILE_BYTES;
-        let old = file::read_start(
-            &file,
-            &metadata,
-            if fits { MAX_FILE_BYTES } else { SNIFF_BYTES as u64 },
-        )?;
-        Ok(Finding::Skipped(match () {
-            () if file::is_utf16(&old) => "UTF-16",
-            () if old.contains(&0) => "binary",
-            () if !fits => TOO_LARGE,
-            () => match self.substitution.apply(&old) {
-                Ok(None) => return Ok(Finding::Nothing),
-                Err(Obstacle::NotUtf8) => "not UTF-8",
-                Err(Obstacle::TooLarge) => TOO_LARGE,
-                Ok(Some(_)) if metadata.permissions().readonly() => "read-only",
-                Ok(Some(_)) if !self.write.covers(path) => "changing needs its own approval",
-                Ok(Some(new)) => return Ok(Finding::Edit(old, new)),
-            },
-        }))
     }
 }

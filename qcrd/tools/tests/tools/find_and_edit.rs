@@ -2,7 +2,7 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use bstr::{BString, ByteSlice};
-use qcr_core::gate::Mode;
+use qcr_core::gate::{Effect, Mode};
 use serde_json::{Value, json};
 
 use crate::session::{RUNTIME, Session, TOOLS};
@@ -122,6 +122,31 @@ fn a_preview_tells_the_model_nothing_of_a_file_that_it_may_not_read() {
     assert_eq!(session.preview("FindAndEdit", &guess), "");
     let near = json!({"path": "~/outside/a", "old_text": "TOKEN=2", "new_text": ""});
     assert_eq!(session.preview("EditFile", &near), "");
+}
+
+#[test]
+fn in_the_project_it_declares_each_file_and_changes_no_other() {
+    let session = Session::with("src/a", "old");
+    session.put("b", "other");
+    let call = TOOLS.parse("FindAndEdit", &everywhere("old", "new").to_string()).unwrap();
+    let declared = [Effect::Read(session.path("")), Effect::Write(session.path("src/a"))];
+    assert_eq!(call.intent(&session.cx).unwrap().effects, declared);
+    session.put("b", "old");
+    RUNTIME.block_on(call.run(session.cx.clone())).unwrap();
+    assert_eq!((session.get("src/a"), session.get("b")), ("new".into(), "old".into()));
+}
+
+#[test]
+fn elsewhere_it_declares_the_directory_and_looks_only_once_that_is_passed() {
+    let mut session = Session::with("../notes/a", "old");
+    let arguments = json!({"directory": "~/notes", "pattern": "old", "replacement": "new"});
+    let notes = session.path("../notes").canonicalize().unwrap();
+    assert_eq!(
+        session.effects("FindAndEdit", &arguments),
+        [Effect::Read(notes.clone()), Effect::Write(notes)]
+    );
+    session.text("FindAndEdit", arguments);
+    assert_eq!(session.get("../notes/a"), "new");
 }
 
 #[test]
