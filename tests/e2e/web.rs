@@ -96,6 +96,14 @@ fn a_redirect_to_another_host_is_left_to_a_new_call() {
 }
 
 #[test]
+fn a_request_goes_through_the_session_s_proxy() {
+    let proxy = Site::new(|_| html("by proxy"));
+    let world = World::asking().with("HTTP_PROXY", &proxy.origin);
+    assert_eq!(fetch(&world, "wiki.internal/page"), "by proxy");
+    assert_eq!(proxy.visits(), ["http://wiki.internal/page"]);
+}
+
+#[test]
 fn a_long_page_is_cut_and_the_rest_is_saved() {
     let site = Site::new(|_| Reply::page(200, "text/plain", "é".repeat(3 << 20)).hang());
     let result =

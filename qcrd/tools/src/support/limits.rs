@@ -14,7 +14,8 @@ pub struct Limit<'a> {
 
 impl<'a> Limit<'a> {
     pub fn new(effect: fn(PathBuf) -> Effect, top: &Path, cx: &'a Context) -> Self {
-        let (gate, declared) = (cx.gate(), [effect(top.into())]);
+        // A rule that names only the tool would give every path the same verdict.
+        let (gate, declared) = (Gate { tool: "", ..cx.gate() }, [effect(top.into())]);
         // A yes for the whole session covers no less than a yes for one call.
         let granted = if cx.granted.contains(&declared[0]) { &[] } else { gate.granted };
         Self { gate, effect, declared: Gate { granted, ..gate }.judge(&declared) }
@@ -25,12 +26,8 @@ impl<'a> Limit<'a> {
         Self { effect: Effect::Write, ..Self::new(Effect::Remove, top, cx) }
     }
 
-    pub fn verdict(&self, path: &Path) -> Verdict {
-        self.gate.judge(&[(self.effect)(path.into())])
-    }
-
     /// Whether passing the top of the tree also passed this path in it.
     pub fn covers(&self, path: &Path) -> bool {
-        self.verdict(path) <= self.declared
+        self.gate.judge(&[(self.effect)(path.into())]) <= self.declared
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::entry;
 use super::limits::Limit;
 use super::report::unchanged;
-use super::tree::{Tree, needs_own_call};
+use super::tree::{Entry, Tree, needs_own_call};
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct Args {
@@ -62,16 +62,13 @@ impl Transfer {
         }
         let (read, write) =
             (Limit::new(Effect::Read, source, cx), Limit::new(Effect::Write, destination, cx));
-        for entry in &tree.entries {
-            let (from, to) = (&entry.path, tree.moved(entry, destination));
-            // A secret may come along if it stays in the project, and as well guarded as it was.
-            let stays_guarded =
-                || to.starts_with(&cx.places.project) && read.verdict(&to) >= read.verdict(from);
-            if !(write.covers(&to) && (read.covers(from) || stays_guarded())) {
-                return Err(needs_own_call(from, cx));
-            }
+        let is_covered = |entry: &&Entry| {
+            read.covers(&entry.path) && write.covers(&tree.moved(entry, destination))
+        };
+        match tree.entries.iter().find(|entry| !is_covered(entry)) {
+            Some(entry) => Err(needs_own_call(&entry.path, cx)),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     pub fn preview(&self, tree: &Tree, cx: &Context) -> String {

@@ -185,16 +185,15 @@ fn a_tree_cannot_carry_a_change_that_is_guarded_more_closely() {
 }
 
 #[test]
-fn a_secret_comes_along_only_while_it_stays_guarded() {
+fn a_secret_is_copied_or_moved_only_by_a_call_that_names_it() {
     let mut session = Session::with("app/.env", "TOKEN=1");
     session.cx.mode = Mode::Workspace;
     for tool in ["CopyPath", "MovePath"] {
-        session.fails(tool, ends("app", "../kit/app"), "app/.env is guarded");
+        session.fails(tool, ends("app", "web"), "app/.env is guarded");
         let effects = session.effects(tool, &ends("app/.env", "plain.txt"));
         assert!(effects.contains(&Effect::Read(session.path("app/.env"))));
     }
-    session.text("MovePath", ends("app", "web"));
-    assert_eq!(session.get("web/.env"), "TOKEN=1");
+    assert_eq!(names(&session.path("")), [".git", "app"]);
 
     // qcr's own files are secret for where they are, and would not be so in a copy.
     session.put("../kit/qcr/auth.json", "key");

@@ -8,11 +8,13 @@ use qcr_core::gate::{Effect, Mode};
 use qcr_core::paths::Places;
 use qcr_core::tool::{Context, Output, ToolError};
 use qcr_core::toolbox::Toolbox;
+use qcr_tools::jobs::Jobs;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-pub static TOOLS: LazyLock<Toolbox> = LazyLock::new(qcr_tools::builtin);
+pub static TOOLS: LazyLock<Toolbox> =
+    LazyLock::new(|| Arc::<Jobs>::default().add_tools(qcr_tools::builtin()));
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 #[derive(Clone)]
