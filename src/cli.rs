@@ -54,6 +54,8 @@ pub enum Command {
     Doctor(Listing),
     /// Sum up tokens, cache hits and cost
     Usage(crate::commands::usage::Usage),
+    /// Let this project's own settings take effect, or see the rules saved for it
+    Trust(crate::commands::trust::Trust),
     /// Start, stop or inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::Command),
@@ -110,6 +112,9 @@ pub struct OneShot {
     /// Use a private daemon that keeps nothing and ends with this command
     #[arg(long, conflicts_with_all = ["detach", "continue_", "resume"])]
     pub ephemeral: bool,
+    /// Trust the project for this run alone, as `qcr trust` would
+    #[arg(long)]
+    pub trust_project: bool,
     /// With stream-json: also print text as it streams
     #[arg(long)]
     pub include_partial_messages: bool,

@@ -15,6 +15,7 @@ use qcr_proto::v1::provider_service_client::ProviderServiceClient;
 use qcr_proto::v1::record_service_client::RecordServiceClient;
 use qcr_proto::v1::session_service_client::SessionServiceClient;
 use qcr_proto::v1::settings_service_client::SettingsServiceClient;
+use qcr_proto::v1::trust_service_client::TrustServiceClient;
 use qcr_proto::v1::{HelloRequest, HelloResponse};
 use qcr_proto::{API_REVISION, Home, MAX_MESSAGE_BYTES, VERSION};
 use tokio::sync::Mutex;
@@ -90,6 +91,10 @@ impl Rpc {
 
     pub fn settings(&self) -> SettingsServiceClient<Channel> {
         SettingsServiceClient::new(self.channel.clone())
+    }
+
+    pub fn trust(&self) -> TrustServiceClient<Channel> {
+        TrustServiceClient::new(self.channel.clone())
     }
 
     pub fn sessions(&self) -> SessionServiceClient<Channel> {

@@ -9,6 +9,7 @@ pub mod inbox;
 pub mod job;
 pub mod models;
 pub mod session;
+pub mod trust;
 pub mod usage;
 
 use qcr_client::Client;
@@ -33,6 +34,7 @@ pub async fn run(cli: Cli) -> Result {
         Some(Command::Answer(args)) => inbox::answer(&client, args).await,
         Some(Command::Doctor(listing)) => doctor::run(&client, listing.json).await,
         Some(Command::Usage(args)) => usage::run(&client, args).await,
+        Some(Command::Trust(args)) => trust::run(&client, args).await,
         Some(Command::Daemon(command)) => daemon::run(client, command).await,
     }
 }

@@ -108,7 +108,10 @@ async fn run_on(client: &Client, mut args: TurnArgs, prompt: PromptRequest) -> R
 
 impl Run<'_> {
     async fn perform(&mut self, args: TurnArgs, prompt: PromptRequest) -> Result {
-        let shell = Shell::current()?;
+        let mut shell = Shell::current()?;
+        if self.options.trust_project {
+            shell.environment.variables.insert("QCR_TRUST_PROJECT".into(), shell.directory.clone());
+        }
         self.session = open_session(self.client, args, &shell).await?;
         let format = self.options.output_format.unwrap_or_default();
         if format == Format::StreamJson && !self.options.detach {

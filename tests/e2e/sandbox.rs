@@ -214,7 +214,8 @@ fn secrets_and_qcrs_own_files_cannot_be_read() {
     outside(&world, "git add fixture.pem");
     world.settings(&json!({"sandbox": {"hidden": ["~/diary"], "readable": [".env.test"]}}));
 
-    let reads = secrets.iter().map(|path| format!("cat {}", path.display()));
+    // Written plainly, these reads would stop at the gate and never try the sandbox.
+    let reads = secrets.iter().map(|path| format!("cat <{}", path.display()));
     let reads =
         reads.chain(["ls $QCR_HOME", "ls $XDG_RUNTIME_DIR", "mv app target"].map(String::from));
     let results = world.use_tools(reads.map(|line| shell(&line)));
@@ -224,10 +225,10 @@ fn secrets_and_qcrs_own_files_cannot_be_read() {
     let [open, sessions, key] = run(
         &world,
         [
-            "cat .env.example .env.test fixture.pem",
+            "(cat .env.example .env.test fixture.pem)",
             "ls $QCR_HOME/outputs | wc -l",
             &format!(
-                "grep -rls {} {} /proc/*/environ; echo done",
+                "(grep -rls {} {} /proc/*/environ); echo done",
                 World::KEY,
                 world.root.display()
             ),
@@ -242,7 +243,7 @@ fn locking_a_directory_does_not_keep_its_secrets_from_being_hidden() {
     let Some(world) = sandboxed(&[]) else { return };
     world.write("app/.env", "hunter2");
     for mode in ["000", "300", "600"] {
-        let results = run(&world, [&format!("chmod {mode} app"), "chmod 700 app; cat app/.env"]);
+        let results = run(&world, [&format!("chmod {mode} app"), "chmod 700 app; cat <app/.env"]);
         assert_blocked(&results[1..]);
         outside(&world, "chmod 700 app");
     }

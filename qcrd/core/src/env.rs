@@ -7,6 +7,9 @@ use std::path::Path;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+/// Names a directory whose project is trusted for as long as this environment is at work.
+pub const TRUST_VARIABLE: &str = "QCR_TRUST_PROJECT";
+
 /// Variables that hold no secret and that commands need, so they may be stored on disk.
 const STORABLE: &[&str] = &[
     "CARGO_HOME",

@@ -12,6 +12,7 @@ mod sessions;
 mod settings;
 mod status;
 mod streams;
+mod trust;
 mod usage;
 
 use std::convert::Infallible;
@@ -27,6 +28,7 @@ use qcr_proto::v1::provider_service_server::ProviderServiceServer;
 use qcr_proto::v1::record_service_server::RecordServiceServer;
 use qcr_proto::v1::session_service_server::SessionServiceServer;
 use qcr_proto::v1::settings_service_server::SettingsServiceServer;
+use qcr_proto::v1::trust_service_server::TrustServiceServer;
 use tokio::sync::mpsc;
 use tonic::transport::Server;
 
@@ -48,6 +50,7 @@ pub async fn serve(
     let doctor = DoctorServiceServer::new(doctor::Service(sessions.clone()));
     let records = RecordServiceServer::new(records::Service(sessions.clone()));
     let settings = SettingsServiceServer::new(settings::Service(sessions.clone()));
+    let trust = TrustServiceServer::new(trust::Service(sessions.clone()));
     let session_service = SessionServiceServer::new(sessions::Service(sessions));
     Server::builder()
         .add_service(checkpoints)
@@ -58,6 +61,7 @@ pub async fn serve(
         .add_service(doctor)
         .add_service(records)
         .add_service(settings)
+        .add_service(trust)
         .serve_with_incoming(incoming.map(Ok::<_, Infallible>))
         .await
 }

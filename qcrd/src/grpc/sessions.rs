@@ -213,9 +213,7 @@ impl SessionService for Service {
             reason: decode::reason(request.reason)?,
         };
         let env = request.environment.map(decode::env);
-        self.0
-            .send(&request.session_id.into(), |respond| Command::Answer { answer, env, respond })
-            .await?;
+        super::trust::answer(&self.0, &request.session_id.into(), answer, env).await?;
         self.0.store().sync().await.map_err(status)?;
         Ok(Response::new(v1::AnswerResponse {}))
     }

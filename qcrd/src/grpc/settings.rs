@@ -66,6 +66,8 @@ impl SettingsService for Service {
         }
         let (places, env) = caller(&self.0, &directory, environment)?;
         let path = if project { places.project_settings() } else { places.user_settings() };
+        let is_rules = key.trim_start().starts_with("permissions");
+        let reach = if project { places.project.clone() } else { "/".into() };
         let update = move || {
             let key = Key::parse(&key)?;
             let changed = settings::edit(&path, &key, value.as_deref())?;
@@ -79,7 +81,11 @@ impl SettingsService for Service {
         };
         let updated = tokio::task::spawn_blocking(update).await;
         let updated = updated.map_err(|error| Status::internal(error.to_string()))?;
-        updated.map(Response::new).map_err(refusal)
+        let updated = updated.map_err(refusal)?;
+        if is_rules {
+            self.0.reconsider(&reach).await?;
+        }
+        Ok(Response::new(updated))
     }
 
     async fn get_settings_schema(
@@ -91,7 +97,7 @@ impl SettingsService for Service {
     }
 }
 
-fn refusal(error: SettingsError) -> Status {
+pub(super) fn refusal(error: SettingsError) -> Status {
     let code = match error {
         SettingsError::UnknownKey(_) | SettingsError::BadValue { .. } => Code::InvalidArgument,
         _ => Code::FailedPrecondition,

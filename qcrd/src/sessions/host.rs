@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use qcr_core::agent::{EnvChange, Host, Kit, SaveError, SetupError};
-use qcr_core::env::Env;
+use qcr_core::env::{Env, TRUST_VARIABLE};
 use qcr_core::event::{Entry, Options, Situation};
 use qcr_core::id::SessionId;
 use qcr_core::state::{Status, Summary};
@@ -77,6 +77,11 @@ impl Host for SessionHost {
             self.scribe.note(entries, summary);
         }
         if had_file && !self.has_work {
+            // Trust for one run ends with it, though someone may attach and go on.
+            if self.env.variables.get(TRUST_VARIABLE).is_some() {
+                self.env.variables =
+                    Arc::new(self.env.variables.filtered(|name| name != TRUST_VARIABLE));
+            }
             self.services.environments.remember(&self.id, self.env.clone());
             self.services.environments.unsave(&self.id);
         }

@@ -188,6 +188,23 @@ impl Sessions {
         Ok(self.store().list(&Filter { status: Some(status), ..Filter::default() }, u32::MAX)?.rows)
     }
 
+    /// Has each session that is at work in a project under `root` read its rules again.
+    pub async fn reconsider(self: &Arc<Self>, root: &std::path::Path) -> Result<(), SessionError> {
+        // Running ones first: any that stops to ask meanwhile is then among the waiting.
+        for status in [Status::Running, Status::Waiting] {
+            for row in self.all(status)?.iter().filter(|row| row.summary.project.starts_with(root))
+            {
+                // The new rules stand, whatever is wrong with one session.
+                if let Err(error) =
+                    self.send(&row.id, |respond| Command::Reconsider { respond }).await
+                {
+                    tracing::warn!(session = %row.id, "cannot apply the new rules: {error}");
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Picks up the turns that the last daemon left.
     pub fn resume_running(self: &Arc<Self>) -> Result<(), StoreError> {
         let unsettled = [self.all(Status::Running)?, self.all(Status::Waiting)?].concat();

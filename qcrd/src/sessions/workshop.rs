@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use qcr_core::agent::Kit;
-use qcr_core::env::Env;
+use qcr_core::env::{Env, TRUST_VARIABLE};
 use qcr_core::event::{Gateway, Options, Situation};
 use qcr_core::id::SessionId;
 use qcr_core::listener::Listener;
@@ -156,7 +156,7 @@ impl Workshop {
         env: &Env,
         options: &Options,
     ) -> Result<Kit, WorkshopError> {
-        let settings::Loaded { mut settings, warnings } = settings::load(&places, env)?;
+        let settings::Loaded { mut settings, warnings, .. } = settings::load(&places, env)?;
         settings.approval_mode = options.mode.unwrap_or(settings.approval_mode);
         let name =
             options.model.clone().map_or_else(|| self.providers.choose(&settings, env), Ok)?;
@@ -178,6 +178,7 @@ impl Workshop {
 
         let mut withheld = qcr_providers::key_variables(&settings);
         withheld.retain(|key| !settings.env.pass_keys.contains(key));
+        withheld.push(TRUST_VARIABLE.into());
         let env = Arc::new(env.filtered(|name| !withheld.iter().any(|key| key == name)));
         let settings = Arc::new(settings);
         Ok(Kit {
@@ -209,6 +210,7 @@ impl Workshop {
 
     /// The part of `env` that may go into the database.
     pub fn storable(&self, env: &Env) -> Env {
+        let env = &env.filtered(|name| name != TRUST_VARIABLE);
         // A broken file fails the turn, and until then the built-in list is the safe choice.
         let settings =
             settings::load_user(&self.qcr_home.join("settings.json")).unwrap_or_default();

@@ -40,5 +40,6 @@ pub fn builtin() -> Toolbox {
         .with(tools::now::Now)
         .with(tools::todo_write::TodoWrite)
         .with(tools::ask_user_question::AskUserQuestion)
+        .with(tools::config::Config)
         .with(tools::oracle::Oracle)
 }

@@ -126,10 +126,29 @@ impl World {
 
     /// Has the model make these calls in one new session, a reply each, and returns their results.
     pub fn use_tools<'a>(&self, calls: impl IntoIterator<Item = (&'a str, Value)>) -> Vec<String> {
+        assert_eq!(self.run_tools(&[], calls).ok(), "done\n");
+        self.model.last_request().tool_results()
+    }
+
+    /// The same with more flags, and for calls that may be denied because there is nobody to ask.
+    pub fn try_tools<'a>(
+        &self,
+        flags: &[&str],
+        calls: impl IntoIterator<Item = (&'a str, Value)>,
+    ) -> Vec<String> {
+        let run = self.run_tools(flags, calls);
+        assert!(matches!(run.code, Some(0 | 3)) && run.stdout == "done\n", "{run:#?}");
+        self.model.last_request().tool_results()
+    }
+
+    fn run_tools<'a>(
+        &self,
+        flags: &[&str],
+        calls: impl IntoIterator<Item = (&'a str, Value)>,
+    ) -> Finished {
         let calls = calls.into_iter().map(|(tool, arguments)| Reply::call(tool, arguments));
         self.model.script(calls.chain([Reply::text("done")]));
-        assert_eq!(self.qcr(&["-p", "use the tools"]).ok(), "done\n");
-        self.model.last_request().tool_results()
+        self.qcr(&[&["-p", "use the tools"], flags].concat())
     }
 
     pub fn use_tool(&self, tool: &str, arguments: Value) -> String {

@@ -48,7 +48,7 @@ fn an_edit_shows_its_diff_and_a_no_carries_its_reason() {
     let window = Window::sized(&world, &["edit it"], 60, 24);
     insta::assert_snapshot!(from(&window.wait_for(READY), "┃"));
     assert!(window.output().contains("\x1b]9;qcr: Needs you"));
-    window.press("3");
+    window.press("4");
     window.submit("spell numbers out");
     window.wait_for_answer("Understood.");
     assert!(world.model.request(1).tool_results()[0].contains("spell numbers out"));
@@ -104,12 +104,12 @@ fn control_sequences_from_the_model_a_tool_or_a_file_name_are_only_shown() {
     let hostile = "\x1b]52;c;aGk=\x07\x1b]0;title\x07\x1b[9A\u{202e}";
     world.write(format!("odd{hostile}.txt"), hostile);
     world.model.script([
-        Reply::shell(&format!("cat odd* # {hostile}\rls")),
+        Reply::shell(&format!("cat odd?* # {hostile}\rls")),
         Reply::text(&format!("Said {hostile} &#27;[9A")),
     ]);
     let window = Window::sized(&world, &[&format!("go {hostile}")], 100, 40);
     let escaped = r"\x1b]52;c;aGk=\x07\x1b]0;title\x07\x1b[9A\u{202e}";
-    assert!(window.wait_for(READY).contains(&format!(r"┃ cat odd* # {escaped}\rls")));
+    assert!(window.wait_for(READY).contains(&format!(r"┃ cat odd?* # {escaped}\rls")));
     window.press(ENTER);
     assert!(window.wait_for_answer("Said").contains(&format!("│ {escaped}")));
     window.press("@odd");

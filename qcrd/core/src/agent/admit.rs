@@ -85,7 +85,8 @@ impl Agent {
         }
         let verdict = prepared.cx.gate().judge(&prepared.intent.effects);
         if let Verdict::Refuse(class) = verdict {
-            return Admission::Commit(prepared.label.settle(CallStatus::Denied, class.refusal()));
+            let refusal = prepared.cx.gate().refusal(class);
+            return Admission::Commit(prepared.label.settle(CallStatus::Denied, refusal));
         }
         if let Some(choice) = prepared.call.question() {
             let Some(answer) = &open.answer else {

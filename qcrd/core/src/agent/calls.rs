@@ -73,7 +73,7 @@ impl Agent {
             _ => {}
         }
         let Prepared { asked, intent, cx, .. } = prepared;
-        let session_scope = cx.gate().session_scope(&intent.effects).map(String::from);
+        let session_scope = cx.gate().session_scope(&intent.effects);
         let rules = cx.gate().suggest_rules(&intent.effects);
         let approval = Approval { call: asked, intent, reason, diff, session_scope, rules };
         self.commit(vec![Event::Asked(Question::new(QuestionKind::Approval(approval)))]).await

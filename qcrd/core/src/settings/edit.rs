@@ -140,7 +140,7 @@ fn input(value: &Value) -> CstInputValue {
     }
 }
 
-fn replace(path: &Path, directory: &Path, text: &str) -> io::Result<()> {
+pub(super) fn replace(path: &Path, directory: &Path, text: &str) -> io::Result<()> {
     let mut draft = tempfile::Builder::new().prefix(".qcr-").tempfile_in(directory)?;
     draft.write_all(text.as_bytes())?;
     // Opened for writing, because a rename would not heed a file that is read-only.

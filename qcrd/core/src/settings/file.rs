@@ -43,12 +43,7 @@ pub(super) struct SettingsFile {
 
 impl SettingsFile {
     pub fn read(path: &Path) -> Result<Option<Self>, SettingsError> {
-        let unreadable = |source| SettingsError::Unreadable { path: path.into(), source };
-        match read_text(path, MAX_BYTES).map_err(unreadable)? {
-            Some(file) if file.cut => Err(unreadable(std::io::Error::other("it is over 1 MiB"))),
-            Some(file) => Self::parse(path, file.text).map(Some),
-            None => Ok(None),
-        }
+        read_whole(path)?.map(|text| Self::parse(path, text)).transpose()
     }
 
     pub fn parse(path: &Path, text: String) -> Result<Self, SettingsError> {
@@ -74,6 +69,11 @@ impl SettingsFile {
             return Err(invalid(file.line_of(&key), in_plain_words(&error.to_string())));
         }
         if let Some((key, problem)) = Key::default().out_of_range(&whole) {
+            return Err(invalid(file.line_of(key.parts()), problem));
+        }
+        // Only the last would count, and the rules in the others would be lost.
+        if let Some(key) = repeats.iter().find(|key| key.parts()[0] == "permissions") {
+            let problem = format!("{:?} is given twice, so merge them", key.to_string());
             return Err(invalid(file.line_of(key.parts()), problem));
         }
         let unknown = unknown.into_iter().map(Key).map(|key| (key.unknown(), key));
@@ -104,12 +104,27 @@ impl SettingsFile {
         let root = syntax_tree(&self.text).ok().flatten();
         let (mut node, mut offset) = (root.as_ref(), 0);
         for part in key {
+            let index = part.as_ref().trim_matches(['[', ']']).parse::<usize>().ok();
+            let list = node.and_then(ast::Value::as_array);
+            if let Some(element) = list.zip(index).and_then(|(list, i)| list.elements.get(i)) {
+                (node, offset) = (Some(element), element.start());
+                continue;
+            }
             let properties = node.and_then(ast::Value::as_object).map(|object| &object.properties);
             let named = |property: &&ast::ObjectProp<'_>| property.name.as_str() == part.as_ref();
             let Some(property) = properties.and_then(|all| all.iter().rfind(named)) else { break };
             (node, offset) = (Some(&property.value), property.name.start());
         }
         1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+    }
+}
+
+/// `None` if there is no such file.
+pub(super) fn read_whole(path: &Path) -> Result<Option<String>, SettingsError> {
+    let unreadable = |source| SettingsError::Unreadable { path: path.into(), source };
+    match read_text(path, MAX_BYTES).map_err(unreadable)? {
+        Some(file) if file.cut => Err(unreadable(std::io::Error::other("it is over 1 MiB"))),
+        file => Ok(file.map(|file| file.text)),
     }
 }
 

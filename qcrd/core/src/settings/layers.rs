@@ -3,50 +3,42 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::Settings;
 use super::file::{SettingsError, SettingsFile};
+use super::project::ProjectFile;
+use super::{Record, Settings, Trust, TrustState};
 use crate::env::Env;
 use crate::gate::Mode;
 use crate::paths::Places;
+use crate::text::one_line;
 
-/// What a repository's own file may set. None of these can loosen approvals, send requests
-/// elsewhere or run a program. `approval_mode` counts only when it is stricter than the user's.
-const PROJECT_KEYS: &[&[&str]] = &[
-    &["auto_compress_threshold"],
-    &["custom_instructions"],
-    &["language"],
-    &["max_retries"],
-    &["max_turns"],
-    &["model", "context_window"],
-    &["model", "key"],
-    &["model", "max_tokens"],
-    &["model", "model_id"],
-    &["model", "reasoning_effort"],
-    &["model", "temperature"],
-];
+/// A repository decides how many keys it has.
+const MAX_WARNINGS: usize = 20;
 
 pub struct Loaded {
     pub settings: Settings,
     /// Keys that had no effect, each with its file and line.
     pub warnings: Vec<String>,
+    pub trust: Trust,
 }
 
 /// The settings for a session at `places`, as the files are now.
 pub fn load(places: &Places, env: &Env) -> Result<Loaded, SettingsError> {
-    let (user_path, project_path) = (places.user_settings(), places.project_settings());
+    let user_path = places.user_settings();
     let (mut values, mut warnings) = read_user(&user_path)?;
-    // In the home directory the two are one file.
-    if project_path != user_path
-        && let Some(mut project) = SettingsFile::read(&project_path)?
-    {
-        warnings.append(&mut project.warnings);
-        overlay_project(&mut values, &project, &mut warnings);
+    let (project, record) = (ProjectFile::read(places)?, Record::read(places)?);
+    let user_mode =
+        values["approval_mode"].as_str().and_then(|mode| mode.parse().ok()).unwrap_or_default();
+    let trust = Trust::of(places, env, project.as_ref(), &record, user_mode);
+    if let Some(project) = project {
+        warnings.extend(overlay_project(&mut values, project, trust.state, user_mode));
     }
     let mut settings = typed(values, &user_path)?;
+    settings.project_trusted = trust.state.holds();
+    settings.permissions.saved = record.allow;
     overlay_env(&mut settings, env)?;
-    Ok(Loaded { settings, warnings })
+    Ok(Loaded { settings, warnings, trust })
 }
 
 /// The user's own file alone, for the daemon, which belongs to no project.
@@ -54,55 +46,46 @@ pub fn load_user(path: &Path) -> Result<Settings, SettingsError> {
     typed(read_user(path)?.0, path)
 }
 
-fn read_user(path: &Path) -> Result<(Map<String, Value>, Vec<String>), SettingsError> {
-    Ok(SettingsFile::read(path)?.map(|file| (file.values, file.warnings)).unwrap_or_default())
+fn read_user(path: &Path) -> Result<(Value, Vec<String>), SettingsError> {
+    let file = SettingsFile::read(path)?.map(|file| (file.values, file.warnings));
+    let (values, warnings) = file.unwrap_or_default();
+    Ok((values.into(), warnings))
 }
 
-fn typed(values: Map<String, Value>, path: &Path) -> Result<Settings, SettingsError> {
-    serde_json::from_value(values.into()).map_err(|error| SettingsError::Invalid {
+fn typed(values: Value, path: &Path) -> Result<Settings, SettingsError> {
+    serde_json::from_value(values).map_err(|error| SettingsError::Invalid {
         path: path.into(),
         line: 1,
         problem: error.to_string(),
     })
 }
 
+/// Returns the file's warnings, and one for each entry that waits for trust.
 fn overlay_project(
-    values: &mut Map<String, Value>,
-    project: &SettingsFile,
-    warnings: &mut Vec<String>,
-) {
-    let mode = |value: Option<&Value>| {
-        value.and_then(|value| serde_json::from_value::<Mode>(value.clone()).ok())
-    };
-    let user_mode = mode(values.get("approval_mode")).unwrap_or_default();
-    let known = serde_json::to_value(Settings::default()).unwrap_or_default();
-    let mut ignore = |key: &[&str]| {
-        let problem = format!(
-            "{:?} is ignored: a project may not loosen approvals or redirect requests; set it in your own settings",
-            key.join(".")
-        );
-        warnings.push(project.warning(key, &problem));
-    };
-    // Unknown keys have their own warning.
-    for (key, value) in project.values.iter().filter(|(key, _)| known.get(key).is_some()) {
-        let tightens =
-            key == "approval_mode" && mode(Some(value)).is_some_and(|mode| mode <= user_mode);
-        if tightens || PROJECT_KEYS.contains(&&[key.as_str()][..]) {
-            values.insert(key.clone(), value.clone());
-        } else if let ("model", Value::Object(model)) = (key.as_str(), value) {
-            for (inner, value) in
-                model.iter().filter(|(inner, _)| known["model"].get(inner).is_some())
-            {
-                if PROJECT_KEYS.contains(&&["model", inner][..]) {
-                    values.entry("model").or_insert(Map::new().into())[inner] = value.clone();
-                } else {
-                    ignore(&["model", inner]);
-                }
-            }
-        } else {
-            ignore(&[key]);
-        }
+    values: &mut Value,
+    ProjectFile { file, entries }: ProjectFile,
+    trust: TrustState,
+    user_mode: Mode,
+) -> Vec<String> {
+    // A model or key named for one provider is not carried to another.
+    let provider = file.values.get("model").and_then(|model| model.get("provider"));
+    if let Some(Value::Object(model)) = values.get_mut("model").filter(|_| trust.holds())
+        && provider.zip(model.get("provider")).is_some_and(|(theirs, own)| theirs != own)
+    {
+        model.retain(|name, _| name != "model_id" && name != "key");
     }
+    let (applied, ignored): (Vec<_>, Vec<_>) =
+        entries.iter().partition(|entry| trust.holds() || entry.applies_untrusted(user_mode));
+    applied.iter().for_each(|entry| entry.apply(values));
+    let why = match trust {
+        TrustState::Changed => "the project has changed since you trusted it",
+        _ => "the project is not trusted",
+    };
+    let ignored = ignored.iter().take(MAX_WARNINGS).map(|entry| {
+        let key = one_line(&entry.key.to_string(), 100);
+        file.warning(entry.key.parts(), &format!("{key:?} is ignored: {why}; see `qcr trust`"))
+    });
+    file.warnings.iter().cloned().chain(ignored).collect()
 }
 
 fn overlay_env(settings: &mut Settings, env: &Env) -> Result<(), SettingsError> {

@@ -9,9 +9,13 @@ mod key;
 mod layers;
 mod lsp;
 mod memorix;
+mod permissions;
+mod project;
 mod providers;
+mod record;
 mod sandbox;
 mod tools;
+mod trust;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,9 +27,12 @@ pub use self::key::Key;
 pub use self::layers::{Loaded, load, load_user};
 pub use self::lsp::{LspServerSettings, LspSettings};
 pub use self::memorix::MemorixSettings;
+pub use self::permissions::Permissions;
 pub use self::providers::*;
+pub use self::record::Record;
 pub use self::sandbox::SandboxSettings;
 pub use self::tools::ToolSettings;
+pub use self::trust::{Item, Trust, TrustState};
 use crate::gate::Mode;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +44,8 @@ pub struct Settings {
     pub providers: std::collections::BTreeMap<String, ProviderSettings>,
     /// What the agent may do without asking.
     pub approval_mode: Mode,
+    /// Rules that allow, ask about or refuse particular calls.
+    pub permissions: Permissions,
     /// The most replies that the model may give in one turn. No limit when unset.
     pub max_turns: Option<std::num::NonZeroU32>,
     /// How often a failed model request is tried again. Default: 8.

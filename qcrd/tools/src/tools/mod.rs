@@ -3,6 +3,7 @@
 
 pub mod ask_user_question;
 pub mod browser;
+pub mod config;
 pub mod copy_path;
 pub mod create_directory;
 pub mod delete_path;

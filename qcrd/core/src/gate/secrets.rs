@@ -1,0 +1,70 @@
+//! Which files may hold secrets.
+
+use std::sync::OnceLock;
+
+use super::case::{fold, is_within, passes_through};
+use crate::paths::{Places, follow_links};
+
+const DIRECTORIES: &[&str] = &[".aws", ".azure", ".gnupg", ".kube", ".password-store", ".ssh"];
+const FILES: &[&str] = &[
+    ".envrc",
+    ".git-credentials",
+    ".netrc",
+    ".npmrc",
+    ".pgpass",
+    ".pypirc",
+    ".vault-token",
+    "credentials.json",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    "id_rsa",
+];
+const EXTENSIONS: &[&str] = &["env", "jks", "key", "keystore", "p12", "pem", "pfx"];
+const TEMPLATE_EXTENSIONS: &[&str] = &["dist", "example", "sample", "template"];
+/// Credential stores whose names are too ordinary to count anywhere but in the home directory.
+const IN_HOME: &[&str] = &[
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".config/gcloud",
+    ".config/gh",
+    ".config/git/credentials",
+    ".docker/config.json",
+    ".gem/credentials",
+    ".local/share/keyrings",
+    "Library/Keychains",
+];
+const IN_PROJECT: &[&str] = &[".env", ".env.local", ".envrc"];
+
+/// Where a session's credential stores really are. They are often links, and the gate is shown
+/// only the file behind a link. Looked up once a turn, since a search asks about every file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stores(OnceLock<Vec<String>>);
+
+impl Stores {
+    /// `path` is folded.
+    pub(super) fn hold(&self, path: &str, places: &Places) -> bool {
+        self.0.get_or_init(|| locate(places)).iter().any(|store| is_within(path, store))
+    }
+}
+
+fn locate(places: &Places) -> Vec<String> {
+    let in_home = places.home.iter().flat_map(|home| {
+        [DIRECTORIES, FILES, IN_HOME].into_iter().flatten().map(|name| home.join(name))
+    });
+    let in_project = IN_PROJECT.iter().map(|name| places.project.join(name));
+    // A loop of links leads to no file.
+    let real = in_home.chain(in_project).filter_map(|path| follow_links(&path).ok());
+    real.map(fold).filter(|path| !has_secret_name(path)).collect()
+}
+
+/// `path` is folded.
+pub fn has_secret_name(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    name.starts_with(".env.") && !TEMPLATE_EXTENSIONS.contains(&extension)
+        || FILES.contains(&name)
+        || EXTENSIONS.contains(&extension)
+        || name == "environ" && path.starts_with("/proc/")
+        || path.contains("/.") && passes_through(path, DIRECTORIES)
+}
