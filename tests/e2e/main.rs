@@ -18,6 +18,7 @@ mod instructions;
 mod interop;
 mod jobs;
 mod memorix;
+mod modes;
 mod paths;
 mod print;
 mod programs;
