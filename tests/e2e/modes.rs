@@ -78,6 +78,11 @@ fn table(server: &str) -> Vec<(&'static str, Value, &'static str)> {
         ("Mermaid", json!({"diagram": "graph TD\nA-->B", "path": "away/chart.md"}), BEYOND),
         ("Browser", json!({"action": "snapshot"}), FREE),
         ("Browser", json!({"action": "snapshot", "extra_args": ["--compact"]}), BEYOND),
+        (
+            "Lsp",
+            json!({"request": "diagnostics", "file": "read.txt", "server_command": "stand-in"}),
+            COMMAND,
+        ),
         ("Config", json!({"action": "list"}), FREE),
         ("Config", json!({"action": "set", "key": "max_retries", "value": "3"}), BEYOND),
         ("Config", json!({"action": "set", "key": "approval_mode", "value": "auto"}), SETTINGS),

@@ -156,3 +156,22 @@ fn git_status_asks_where_the_repository_would_have_it_run_a_program() {
     let results = world.try_tools(&[], [("Shell", json!({"command": "git status"}))]);
     assert!(results[0].contains("nobody to ask") && !world.exists("ran"), "{results:?}");
 }
+
+#[test]
+fn a_projects_language_server_starts_only_with_trust() {
+    let world = World::asking();
+    let options = json!({"nested": {}, "on": true});
+    let server =
+        json!({"command": "touch ran", "extensions": ["zz"], "initialization_options": options});
+    project_settings(&world, &json!({"lsp": {"servers": {"own": server}}}));
+    world.write("a.zz", "text\n");
+    let call = || [("Lsp", json!({"request": "diagnostics", "file": "a.zz"}))];
+    world.try_tools(&[], call());
+    assert!(!world.exists("ran"));
+
+    world.qcr(&["trust", "--yes"]).ok();
+    world.try_tools(&[], call());
+    assert!(world.exists("ran"));
+    let applied = world.qcr(&["config", "get", "lsp.servers.own.initialization_options"]);
+    assert_eq!(applied.json(), options);
+}

@@ -99,9 +99,11 @@ impl Entry {
 fn flatten(parent: &Key, values: &Map<String, Value>, entries: &mut Vec<Entry>) {
     for (name, value) in values {
         let key = parent.child(name);
+        let Some(schema) = key.schema() else { continue };
+        // Free-form JSON is one value.
+        let is_section = schema.get("properties").or(schema.get("additionalProperties")).is_some();
         match value {
-            _ if key.schema().is_none() => {}
-            Value::Object(inner) => flatten(&key, inner, entries),
+            Value::Object(inner) if is_section => flatten(&key, inner, entries),
             _ => entries.push(Entry { key, value: value.clone() }),
         }
     }
