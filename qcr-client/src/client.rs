@@ -9,8 +9,10 @@ use interprocess::local_socket::tokio::Stream;
 use qcr_proto::v1::checkpoint_service_client::CheckpointServiceClient;
 use qcr_proto::v1::daemon_service_client::DaemonServiceClient;
 use qcr_proto::v1::doctor_service_client::DoctorServiceClient;
+use qcr_proto::v1::extension_service_client::ExtensionServiceClient;
 use qcr_proto::v1::job_service_client::JobServiceClient;
 use qcr_proto::v1::mcp_service_client::McpServiceClient;
+use qcr_proto::v1::plugin_service_client::PluginServiceClient;
 use qcr_proto::v1::provider_service_client::ProviderServiceClient;
 use qcr_proto::v1::record_service_client::RecordServiceClient;
 use qcr_proto::v1::session_service_client::SessionServiceClient;
@@ -75,6 +77,14 @@ impl Rpc {
 
     pub fn mcp(&self) -> McpServiceClient<Channel> {
         McpServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn extensions(&self) -> ExtensionServiceClient<Channel> {
+        ExtensionServiceClient::new(self.channel.clone())
+    }
+
+    pub fn plugins(&self) -> PluginServiceClient<Channel> {
+        PluginServiceClient::new(self.channel.clone())
     }
 
     pub fn providers(&self) -> ProviderServiceClient<Channel> {

@@ -1,1 +1,12 @@
 //! What people add to qcr: MCP servers, plugins, hooks, skills, commands and agent definitions.
+
+pub mod agents;
+mod builtin;
+pub mod catalogue;
+pub mod entry;
+pub mod files;
+mod frontmatter;
+pub mod names;
+pub mod plugins;
+pub mod problem;
+mod template;

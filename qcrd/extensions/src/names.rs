@@ -1,0 +1,71 @@
+//! Claude Code's names for tools and rules, and qcr's.
+
+/// Claude Code's name, then qcr's. A name that comes twice translates by its first row.
+const TOOLS: &[(&str, &str)] = &[
+    ("Bash", "Shell"),
+    ("Read", "ReadFile"),
+    ("NotebookRead", "ReadFile"),
+    ("Write", "WriteFile"),
+    ("Edit", "EditFile"),
+    ("MultiEdit", "EditFile"),
+    ("NotebookEdit", "EditFile"),
+    ("LS", "ListDirectory"),
+    ("LSP", "Lsp"),
+    ("Agent", "Task"),
+    ("Skill", "GetSkill"),
+    ("BashOutput", "Job"),
+    ("KillShell", "Job"),
+    ("TaskOutput", "Job"),
+    ("TaskStop", "Job"),
+    ("AskUserQuestion", "AskUserQuestion"),
+    ("AskUser", "AskUserQuestion"),
+    ("EditFile", "EditFile"),
+    ("EditTool", "EditFile"),
+    ("Ls", "ListDirectory"),
+];
+
+/// The tools that change files and have no counterpart. What forbids `Edit` or `Write` means them too.
+pub const OTHER_WRITERS: &[&str] = &[
+    "CopyPath",
+    "CreateDirectory",
+    "DeletePath",
+    "FindAndEdit",
+    "FormatFile",
+    "Mermaid",
+    "MovePath",
+    "UndoEdit",
+];
+
+/// A name that both share, one of qcr's own and an MCP tool's all stay as they are.
+pub fn to_qcr(name: &str) -> &str {
+    TOOLS.iter().find(|(theirs, _)| *theirs == name).map_or(name, |(_, ours)| ours)
+}
+
+pub fn to_claude(name: &str) -> &str {
+    TOOLS.iter().find(|(_, ours)| *ours == name).map_or(name, |(theirs, _)| theirs)
+}
+
+/// `Bash(git add:*)` becomes `Shell(git add:*)`.
+pub fn rule_to_qcr(rule: &str) -> String {
+    rename(rule, |tool| match tool {
+        // qcr's rules know these too, as every tool that reads or writes.
+        "Read" | "Write" | "Edit" => tool,
+        _ => to_qcr(tool),
+    })
+}
+
+pub fn rule_to_claude(rule: &str) -> String {
+    rename(rule, to_claude)
+}
+
+/// The tool that a rule names, and the rest with its brackets.
+pub fn split_rule(rule: &str) -> (&str, &str) {
+    let rule = rule.trim();
+    let (tool, rest) = rule.split_at(rule.find('(').unwrap_or(rule.len()));
+    (tool.trim_end(), rest)
+}
+
+fn rename(rule: &str, translate: fn(&str) -> &str) -> String {
+    let (tool, rest) = split_rule(rule);
+    format!("{}{rest}", translate(tool))
+}

@@ -1,0 +1,115 @@
+//! Plugins: folders of commands, agents, skills, hooks, MCP servers and programs.
+//!
+//! Nothing is cached, so a change counts from the next look. With no plugin a look costs two
+//! system calls, and it never reads a plugin's Markdown.
+
+mod manifest;
+
+use std::path::PathBuf;
+
+use qcr_core::env::Env;
+use qcr_core::paths::Places;
+use qcr_core::settings::Settings;
+use serde_json::Value;
+
+use crate::files::children;
+use crate::problem::{Problem, noting};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Project,
+    User,
+}
+
+impl Scope {
+    pub fn folder(self, places: &Places) -> PathBuf {
+        match self {
+            Self::Project => places.project.join(".qcr/plugins"),
+            Self::User => places.qcr_home.join("plugins"),
+        }
+    }
+}
+
+/// Its paths are real, and all but `data` lie in `root`.
+#[derive(Clone, Debug)]
+pub struct Plugin {
+    pub name: String,
+    pub version: Option<String>,
+    pub description: String,
+    pub scope: Scope,
+    /// `CLAUDE_PLUGIN_ROOT`.
+    pub root: PathBuf,
+    /// `CLAUDE_PLUGIN_DATA`, which outlasts updates. Whoever starts a program of the plugin's makes it.
+    pub data: PathBuf,
+    pub bin: Option<PathBuf>,
+    /// Each is an object with the key `hooks`, which is added where the file leaves it out.
+    pub hooks: Vec<Config>,
+    /// Each is an object with the key `mcpServers`, likewise.
+    pub mcp: Vec<Config>,
+    pub(crate) commands: Vec<PathBuf>,
+    pub(crate) agents: Vec<PathBuf>,
+    pub(crate) skills: Vec<PathBuf>,
+}
+
+/// JSON with no variable expanded, and the file that it came from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub file: PathBuf,
+    pub value: Value,
+}
+
+impl Config {
+    fn text(&self, key: &str) -> Option<String> {
+        let text = self.value[key].as_str()?.trim();
+        (!text.is_empty()).then(|| text.into())
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Discovered {
+    /// The project's, then the user's. No two have one name.
+    pub plugins: Vec<Plugin>,
+    pub problems: Vec<Problem>,
+}
+
+/// The plugins of a session: the project's once it is trusted, and the user's.
+pub fn discover(places: &Places, settings: &Settings) -> Discovered {
+    let mut found = Discovered::default();
+    // In the home directory the two folders are one, and it is the user's.
+    if settings.project_trusted && Scope::Project.folder(places) != Scope::User.folder(places) {
+        found.add(places, Scope::Project);
+    }
+    found.add(places, Scope::User);
+    found
+}
+
+impl Discovered {
+    fn add(&mut self, places: &Places, scope: Scope) {
+        let Self { plugins, problems } = self;
+        let folders = noting(problems, children(&scope.folder(places))).unwrap_or_default();
+        for folder in folders.iter().filter(|folder| !folder.is_file()) {
+            let loaded = manifest::load(folder, scope, &places.qcr_home, problems);
+            let Some(plugin) = noting(problems, loaded) else { continue };
+            match plugins.iter().find(|earlier| earlier.name == plugin.name) {
+                None => plugins.push(plugin),
+                Some(earlier) if earlier.scope == scope => {
+                    let other = earlier.root.display();
+                    let cause = format!("{other} has the same name; rename or remove one of them");
+                    problems.push(Problem::new(folder, cause));
+                }
+                Some(_) => {}
+            }
+        }
+    }
+
+    /// Puts each `bin` at the end of `PATH`, where it cannot stand in for a command that a rule allows.
+    pub fn extend_path(&self, env: &mut Env) {
+        let bins = self.plugins.iter().filter_map(|plugin| plugin.bin.as_ref()?.to_str());
+        let mut bins = bins.filter(|bin| !bin.contains(':')).peekable();
+        if bins.peek().is_some() {
+            let usual = env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin");
+            let path = [usual].into_iter().chain(bins).collect::<Vec<_>>().join(":");
+            env.set("PATH", &path);
+        }
+    }
+}
