@@ -17,6 +17,7 @@ mod files;
 mod instructions;
 mod interop;
 mod jobs;
+mod lsp;
 mod memorix;
 mod modes;
 mod paths;

@@ -2,6 +2,7 @@
 
 mod browser;
 mod formatters;
+mod lsp;
 mod mermaid;
 
 use crate::support::World;
