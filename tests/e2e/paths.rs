@@ -74,6 +74,22 @@ fn giving_a_secret_a_plain_name_asks_even_where_edits_do_not() {
 }
 
 #[test]
+fn a_deny_rule_holds_inside_a_tree() {
+    let world = World::new();
+    world.settings(
+        &json!({"permissions": {"deny": ["Read(app/hidden/**)", "Write(app/frozen/**)"]}}),
+    );
+    let paths = ["app/hidden/a", "app/frozen/a", "app/a"];
+    paths.iter().for_each(|path| drop(world.write(path, "old")));
+    let results = world.use_tools([
+        ("CopyPath", json!({"source_path": "app", "destination_path": "copy"})),
+        ("FindAndEdit", json!({"directory": "app", "pattern": "old", "replacement": "new"})),
+    ]);
+    assert!(!world.exists("copy"), "{results:?}");
+    assert_eq!(paths.map(|path| world.read(path)), ["old", "old", "new"], "{results:?}");
+}
+
+#[test]
 fn the_time_is_given_in_the_session_s_zone_or_in_utc() {
     let world = World::asking().with("TZ", "<+0545>-5:45");
     let before = jiff::Timestamp::now().as_second();

@@ -77,15 +77,15 @@ fn a_page_comes_back_as_text_in_its_own_charset_after_a_redirect_on_its_host() {
 }
 
 #[test]
-fn a_private_address_is_not_reached_without_a_yes() {
-    let (world, site) = (World::asking(), Site::new(|_| html("inside")));
+fn a_private_address_is_not_reached_without_a_yes_even_in_auto() {
+    let (world, site) = (World::new(), Site::new(|_| html("inside")));
     world.model.script([Reply::call("WebFetch", json!({"url": site.origin})), Reply::text("done")]);
     world.qcr(&["-p", "fetch it"]).exits(3);
     assert!(site.visits().is_empty());
 }
 
 #[test]
-fn a_redirect_to_another_host_is_left_to_a_new_call() {
+fn a_redirect_to_another_host_is_followed_only_under_a_rule() {
     let other = Site::new(|_| html("inside"));
     let target = other.origin.replace("127.0.0.1", "localhost") + "/admin";
     let location = target.clone();
@@ -93,6 +93,12 @@ fn a_redirect_to_another_host_is_left_to_a_new_call() {
     let result = fetch(&World::asking(), &site.origin);
     assert!(result.ends_with(&format!("call WebFetch with {target}")), "{result}");
     assert!(other.visits().is_empty());
+
+    let (world, rules) =
+        (World::asking(), ["WebFetch(domain:127.0.0.1)", "WebFetch(domain:localhost)"]);
+    world.settings(&json!({"permissions": {"allow": rules}}));
+    let result = world.use_tool("WebFetch", json!({"url": site.origin}));
+    assert_eq!(result, format!("[Redirected to {target}]\ninside"));
 }
 
 #[test]

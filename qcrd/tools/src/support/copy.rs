@@ -62,3 +62,18 @@ fn one(entry: &Entry, to: &Path, purpose: Purpose, cancel: &Cancel) -> io::Resul
 fn permissions(metadata: &Metadata) -> Permissions {
     Permissions::from_mode(metadata.mode() & 0o1777)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cancelled_copy_leaves_nothing() {
+        let (root, cancel) = (tempfile::tempdir().unwrap(), Cancel::default());
+        fs::write(root.path().join("a"), "text").unwrap();
+        let source = Tree::read(root.path().join("a"), &cancel).unwrap();
+        cancel.set();
+        assert!(tree(&source, &root.path().join("b"), Purpose::Duplicate, &cancel).is_err());
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
+    }
+}

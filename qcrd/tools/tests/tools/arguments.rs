@@ -2,21 +2,14 @@ use serde_json::json;
 
 use crate::session::{Session, TOOLS};
 
-const PATH_AND_WEB_TOOLS: &[&str] =
-    &["CopyPath", "CreateDirectory", "DeletePath", "MovePath", "WebFetch", "WebSearch"];
-
 #[test]
 fn the_declarations_stay_small() {
-    for (path_and_web, limit) in [(false, 4_500), (true, 2_000)] {
-        let specs = TOOLS.specs().iter();
-        let specs = specs.filter(|spec| PATH_AND_WEB_TOOLS.contains(&&*spec.name) == path_and_web);
-        let declared = specs.map(|spec| {
-            let function = json!({"name": spec.name, "description": spec.description, "parameters": spec.parameters});
-            json!({"type": "function", "function": function})
-        });
-        let declared = json!(declared.collect::<Vec<_>>()).to_string();
-        assert!(declared.len() <= limit, "{} bytes: {declared}", declared.len());
-    }
+    let declared = TOOLS.specs().iter().map(|spec| {
+        let function = json!({"name": spec.name, "description": spec.description, "parameters": spec.parameters});
+        json!({"type": "function", "function": function})
+    });
+    let declared = json!(declared.collect::<Vec<_>>()).to_string();
+    assert!(declared.len() <= 6_500, "{} bytes: {declared}", declared.len());
 }
 
 #[test]
