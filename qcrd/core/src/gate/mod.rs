@@ -27,7 +27,7 @@ pub use self::effect::Effect;
 pub use self::mode::Mode;
 use self::rule::Access;
 pub use self::rule::{Rule, RuleError};
-pub use self::secrets::Stores;
+pub use self::secrets::{Stores, stores_in_home};
 pub use self::verdict::{Class, Verdict};
 use crate::paths::Places;
 use crate::settings::Settings;

@@ -4,49 +4,10 @@ use std::path::{Path, PathBuf};
 
 use git2::{ObjectType, Oid, Repository};
 use ignore::{DirEntry, WalkBuilder};
+use qcr_core::gate::stores_in_home;
 use qcr_core::tool::Context;
 use rustix::fs::{Access, access};
 
-/// Credential stores under the home directory, besides the files there that the gate calls secret.
-const STORES_IN_HOME: &[&str] = &[
-    ".aws",
-    ".azure",
-    ".bash_history",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".claude",
-    ".claude.json",
-    ".codex",
-    ".config/BraveSoftware",
-    ".config/chromium",
-    ".config/containers/auth.json",
-    ".config/gcloud",
-    ".config/gh",
-    ".config/git/credentials",
-    ".config/glab-cli",
-    ".config/google-chrome",
-    ".config/op",
-    ".config/rclone",
-    ".config/sops",
-    ".docker",
-    ".gem/credentials",
-    ".gemini",
-    ".gnupg",
-    ".kube",
-    ".local/share/keyrings",
-    ".local/share/kwalletd",
-    ".mozilla",
-    ".password-store",
-    ".qcr",
-    ".ssh",
-    ".terraform.d/credentials.tfrc.json",
-    ".vault-token",
-    ".zsh_history",
-    "Library/Application Support/Firefox",
-    "Library/Application Support/Google/Chrome",
-    "Library/Cookies",
-    "Library/Keychains",
-];
 /// Root can read these.
 const STORES_ELSEWHERE: &[&str] =
     &["/etc/gshadow", "/etc/shadow", "/etc/ssl/private", "/run/secrets", "/run/user"];
@@ -72,7 +33,7 @@ pub fn find(cx: &Context) -> Vec<PathBuf> {
     let cargo_home = cx.env.get("CARGO_HOME").map(Path::new).filter(|path| path.is_absolute());
     stores.extend(cargo_home.map(|home| home.join("credentials.toml")));
     if let Some(home) = &cx.places.home {
-        stores.extend(STORES_IN_HOME.iter().map(|store| home.join(store)));
+        stores.extend(stores_in_home().chain([".qcr"]).map(|store| home.join(store)));
         stores.extend(walk(home, Some(1)).skip(1).filter(is_secret).map(DirEntry::into_path));
     }
 

@@ -66,7 +66,7 @@ pub struct Rule {
 #[derive(Clone, Debug)]
 enum Pattern {
     Tool(&'static str),
-    Path(Access, PathPattern),
+    Path(Access, Box<PathPattern>),
     Command(CommandPattern),
     Host(HostPattern),
     Setting(String),
@@ -114,10 +114,10 @@ fn pattern(text: &str) -> Result<Pattern, String> {
             Err(_) => Err("names no setting".into()),
         },
         name if READERS.contains(&name) => {
-            Ok(Pattern::Path(Access::Read, PathPattern::parse(inner)?))
+            Ok(Pattern::Path(Access::Read, PathPattern::parse(inner)?.into()))
         }
         name if WRITERS.contains(&name) => {
-            Ok(Pattern::Path(Access::Change, PathPattern::parse(inner)?))
+            Ok(Pattern::Path(Access::Change, PathPattern::parse(inner)?.into()))
         }
         name if FETCHERS.contains(&name) => HostPattern::parse(inner).map(Pattern::Host),
         name => Err(format!("takes nothing in brackets; write {name}")),
