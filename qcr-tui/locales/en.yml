@@ -3,6 +3,7 @@ action:
   app_interrupt: "Clear the draft, cancel, or (twice) leave"
   app_redraw: "Redraw"
   app_suspend: "Suspend"
+  app_toggleTodos: "Show or hide the checklist"
   app_toggleTranscript: "The whole transcript, with search"
   chat_cancel: "Cancel the turn"
   chat_cycleMode: "Next approval mode"
@@ -16,8 +17,22 @@ action:
   history_previous: "Earlier prompt, or take back a queued one"
   history_search: "Search earlier prompts"
 
+agents:
+  label: "sub-agent"
+  none: "This session has started no sub-agents."
+  parent: "Back to the main session"
+  pick: "Watch a sub-agent"
+
+changes:
+  added: "added"
+  deleted: "deleted"
+  modified: "changed"
+  none: "This session has changed no files."
+  total: "Files changed by this session: %{count}"
+
 chat:
   again_to_leave: "Press ctrl+c again to leave"
+  asking: "One moment…"
   draft_saved: "Your draft is in the prompt history."
   earlier: "Earlier messages are in the transcript (by default ctrl+o)."
   left_idle: "To pick this session up again:"
@@ -28,23 +43,31 @@ chat:
   placeholder: "Ask anything · / commands · @ files · ! shell"
   placeholder_busy: "Type to steer this turn"
   placeholder_waiting: "Answer above, or type a message"
+  placeholder_watching: "Watching a sub-agent"
   queued: "queued:"
   steering: "steering:"
   thinking: "Thinking"
   working: "Working"
 
 command:
+  agents: "Watch this session's sub-agents"
   clear: "Start a fresh session"
   compact: "Summarise the history to free context"
   cost: "Tokens and cost of this session"
   detach: "Leave, and let the work go on"
+  diff: "What this session changed in files"
   help: "Commands and keys"
+  jobs: "Read or stop background commands"
+  mcp: "MCP servers, their tools and logs"
   mode: "Choose what needs your approval"
   model: "Choose a model or a provider"
   plan: "Plan read-only, then ask to go ahead"
   quit: "The same as /detach"
+  rewind: "Go back to before an earlier turn"
   sessions: "Every session, live"
   title: "Name this session"
+  trust: "Trust this project, or take that back"
+  undo: "Take back the last change to files"
 
 cost:
   context: "Context"
@@ -80,6 +103,7 @@ editor:
   unusable: "Cannot pass the draft to your editor: %{cause}. Check that TMPDIR is writable."
 
 event:
+  allowed_always: "Allowed in this project from now on"
   allowed_for_session: "Allowed for the rest of this session"
   attached: "attached %{files}"
   cancelled: "Cancelled"
@@ -97,6 +121,7 @@ event:
   worked: "Done in %{time}"
 
 help:
+  added: "From skills, plugins and MCP servers"
   commands: "Commands"
   file: "Attach a file, a folder or an image"
   keys: "Keys"
@@ -110,26 +135,50 @@ hint:
   cancel: "cancel"
   cancel_turn: "cancel the turn"
   choose: "choose"
+  close: "close"
   detach: "detach"
   end: "end"
   filter: "filter"
+  hide: "hide"
   more: "more"
   new: "new"
   newer: "newer"
   older: "older"
+  parent: "back to the main session"
   search: "search"
   send: "send"
+  show: "show"
   top: "top"
   withdraw: "take back"
 
 history:
   unusable: "Cannot use the prompt history in %{path}: %{cause}. Fix or remove that file."
 
+jobs:
+  back: "Back to the list"
+  failed: "✗ exit code %{code}"
+  none: "This session has no background commands."
+  pick: "Background commands"
+  silent: "It has printed nothing."
+  stop: "Stop it"
+  whole: "Earlier output is in %{path}"
+
 keys:
   not_a_key: "\"%{keys}\" is not a key; write it like \"ctrl+k\" or \"ctrl+x ctrl+e\""
   reserved: "\"%{keys}\" cannot be rebound; choose another key"
   unknown: "there is no \"%{name}\"; did you mean \"%{nearest}\"?"
   unreadable: "%{cause}; the default keys apply until you fix that"
+
+mcp:
+  disabled: "disabled"
+  failed: "failed"
+  needs_login: "needs a sign-in"
+  none: "No MCP server is set up. Add one with `qcr mcp add`."
+  prompts: "Prompts:"
+  ready: "ready"
+  starting: "starting"
+  stopped: "stopped"
+  tools: "Tools:"
 
 mistake:
   mode: "There is no mode \"%{name}\". Choose one of: %{modes}."
@@ -163,6 +212,9 @@ question:
   always: "Yes, and always: %{rules}"
   approval: "Allow %{tool}? It %{reason}."
   choice: "The model asks"
+  choice_from: "%{name} asks"
+  decline: "Give no answer"
+  from: "%{name} asks: %{question}"
   "no": "No, and say why"
   other: "Answer in your own words"
   own_answer: "Your answer"
@@ -180,6 +232,27 @@ question:
   unknown: "This question needs a newer qcr to show it."
   "yes": "Yes, once"
 
+rewind:
+  a_rewind: "(a rewind to before %{number})"
+  confirm: "Take back %{scope} to before “%{turn}”?"
+  done: "Took back %{scope} to before “%{turn}”. To undo that, /rewind to %{number}."
+  files: "files: %{count}"
+  forgets: "The model forgets the conversation from there on; the transcript keeps it."
+  left: "%{path} stays as it is: it %{reason}"
+  "no": "No, change nothing"
+  no_files: "No file changes."
+  nothing: "There is nothing to take back yet."
+  pick_scope: "What should go back to before “%{turn}”?"
+  pick_turn: "Go back to just before…"
+  scope_both: "files and conversation"
+  scope_conversation: "the conversation"
+  scope_files: "the files"
+  stopped: "Nothing was taken back, because files changed meanwhile. Try again."
+  undone: "undone"
+  unsure: "Show it with the changes that may be someone else's"
+  "yes": "Yes, take it back"
+  yes_rest: "Yes, take back the rest"
+
 setup:
   add_provider: "Another provider…"
   address: "The address of %{provider}"
@@ -191,12 +264,17 @@ setup:
   key_storage: "It is saved in a file that only you can read."
   login: "To sign in to %{provider}, open this page and enter the code"
   needs_key: "needs a key"
+  new_sessions: "In this session and new ones"
   own_server: "your own server"
-  pick_model: "Choose a model, for this session and new ones"
+  pick_default: "Choose a model, for this session and new ones"
+  pick_model: "Choose a model"
   pick_provider: "Choose a provider"
+  pick_reach: "Use %{model}…"
   price: "$%{input} in, $%{output} out per 1M"
   running: "running at %{address}"
+  saved: "saved in your settings"
   sign_in: "sign in with a browser"
+  this_session: "In this session only"
   typed_model: "use this name with %{provider}"
   waiting: "Looking…"
   welcome: "Welcome to qcr. It needs a model to work with; /model changes it later."
@@ -213,8 +291,29 @@ state:
 status:
   clients: "%{count} clients"
   context: "%{used} context"
+  job: "1 job"
+  jobs: "%{count} jobs"
   tokens: "%{count} tokens"
 
 text:
   lines: "%{count} lines"
   more: "… %{count} more lines"
+
+todos:
+  title: "Todos %{done}/%{count}"
+
+trust:
+  ask: "Trust %{project}?"
+  changed: "%{project} has changed since you trusted it. Trust it again?"
+  changed_meanwhile: "The project changed while you were reading. Trust it as it is now?"
+  for_this_run: "%{project} is trusted for this run. Trust it for good?"
+  grant: "Yes, trust it"
+  granted: "This project is now trusted."
+  keep: "Go on trusting it"
+  meaning: "A trusted project can run its own commands, as you, and loosen approvals. Its language servers and formatters load its configuration."
+  new: "(new)"
+  not_now: "Not now; work without these"
+  revoke: "Stop trusting it"
+  revoked: "This project is no longer trusted."
+  trusted: "You trust %{project}."
+  waits: "Some of this project's settings wait for your trust. /trust shows them."

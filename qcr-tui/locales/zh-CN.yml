@@ -3,6 +3,7 @@ action:
   app_interrupt: "清空草稿、取消，或（连按两次）离开"
   app_redraw: "重绘屏幕"
   app_suspend: "挂起"
+  app_toggleTodos: "显示或隐藏待办清单"
   app_toggleTranscript: "完整记录，可搜索"
   chat_cancel: "取消本轮"
   chat_cycleMode: "切换审批模式"
@@ -16,8 +17,22 @@ action:
   history_previous: "上一条历史，或撤回排队的消息"
   history_search: "搜索历史输入"
 
+agents:
+  label: "子代理"
+  none: "本会话还没有启动子代理。"
+  parent: "返回主会话"
+  pick: "查看子代理"
+
+changes:
+  added: "新增"
+  deleted: "删除"
+  modified: "修改"
+  none: "本会话没有改动任何文件。"
+  total: "本会话改动的文件：%{count} 个"
+
 chat:
   again_to_leave: "再按一次 ctrl+c 离开"
+  asking: "请稍候…"
   draft_saved: "草稿已存入输入历史。"
   earlier: "更早的消息见完整记录（默认 ctrl+o）。"
   left_idle: "继续此会话："
@@ -28,23 +43,31 @@ chat:
   placeholder: "输入任务 · / 命令 · @ 文件 · ! 终端命令"
   placeholder_busy: "输入内容以补充指示"
   placeholder_waiting: "请在上方作答，或输入消息"
+  placeholder_watching: "正在查看子代理"
   queued: "排队中："
   steering: "待送达："
   thinking: "思考中"
   working: "处理中"
 
 command:
+  agents: "查看本会话的子代理"
   clear: "开始新会话"
   compact: "总结历史以释放上下文"
   cost: "本会话的 token 用量与费用"
   detach: "离开，任务继续运行"
+  diff: "本会话对文件的改动"
   help: "命令与快捷键"
+  jobs: "查看或停止后台命令"
+  mcp: "MCP 服务器及其工具与日志"
   mode: "选择哪些操作需要批准"
   model: "选择模型或服务商"
   plan: "以只读方式制定计划，再请你批准"
   quit: "同 /detach"
+  rewind: "回退到之前的某一轮"
   sessions: "实时查看所有会话"
   title: "为本会话命名"
+  trust: "信任此项目，或撤销信任"
+  undo: "撤销最近一轮对文件的改动"
 
 cost:
   context: "上下文"
@@ -80,6 +103,7 @@ editor:
   unusable: "无法把草稿交给编辑器：%{cause}。请检查 TMPDIR 是否可写。"
 
 event:
+  allowed_always: "今后在此项目中不再询问"
   allowed_for_session: "本会话内不再询问"
   attached: "已附加 %{files}"
   cancelled: "已取消"
@@ -97,6 +121,7 @@ event:
   worked: "用时 %{time}"
 
 help:
+  added: "来自技能、插件和 MCP 服务器"
   commands: "命令"
   file: "附加文件、目录或图片"
   keys: "快捷键"
@@ -110,26 +135,50 @@ hint:
   cancel: "取消"
   cancel_turn: "取消本轮"
   choose: "确认"
+  close: "关闭"
   detach: "离开"
   end: "末尾"
   filter: "筛选"
+  hide: "隐藏"
   more: "下翻"
   new: "新建"
   newer: "较新"
   older: "较早"
+  parent: "返回主会话"
   search: "搜索"
   send: "发送"
+  show: "显示"
   top: "开头"
   withdraw: "撤回"
 
 history:
   unusable: "无法使用输入历史 %{path}：%{cause}。请修复或删除该文件。"
 
+jobs:
+  back: "返回列表"
+  failed: "✗ 退出码 %{code}"
+  none: "本会话没有后台命令。"
+  pick: "后台命令"
+  silent: "没有输出。"
+  stop: "停止它"
+  whole: "更早的输出见 %{path}"
+
 keys:
   not_a_key: "“%{keys}”不是按键；请写成 \"ctrl+k\" 或 \"ctrl+x ctrl+e\" 的形式"
   reserved: "“%{keys}”不能重新绑定；请换一个按键"
   unknown: "没有“%{name}”；是否想写“%{nearest}”？"
   unreadable: "%{cause}；修正之前将使用默认按键"
+
+mcp:
+  disabled: "已停用"
+  failed: "失败"
+  needs_login: "需要登录"
+  none: "还没有配置 MCP 服务器。可用 `qcr mcp add` 添加。"
+  prompts: "提示词："
+  ready: "就绪"
+  starting: "启动中"
+  stopped: "未运行"
+  tools: "工具："
 
 mistake:
   mode: "没有“%{name}”模式。可选：%{modes}。"
@@ -163,6 +212,9 @@ question:
   always: "始终允许：%{rules}"
   approval: "允许 %{tool} 吗？（%{reason}）"
   choice: "模型想问你"
+  choice_from: "%{name} 想问你"
+  decline: "不回答"
+  from: "%{name} 请求：%{question}"
   "no": "不允许，并说明原因"
   other: "自己输入回答"
   own_answer: "你的回答"
@@ -180,6 +232,27 @@ question:
   unknown: "需要更新版本的 qcr 才能显示这个问题。"
   "yes": "允许一次"
 
+rewind:
+  a_rewind: "（回退到第 %{number} 项之前）"
+  confirm: "将%{scope}回退到“%{turn}”之前吗？"
+  done: "已将%{scope}回退到“%{turn}”之前。如需撤销，请用 /rewind 选择第 %{number} 项。"
+  files: "%{count} 个文件"
+  forgets: "模型将忘记此后的对话，完整记录仍会保留。"
+  left: "%{path} 保持不变：%{reason}"
+  "no": "不，保持原样"
+  no_files: "不会改动任何文件。"
+  nothing: "还没有可回退的内容。"
+  pick_scope: "要把什么回退到“%{turn}”之前？"
+  pick_turn: "回退到哪一轮之前？"
+  scope_both: "文件和对话"
+  scope_conversation: "对话"
+  scope_files: "文件"
+  stopped: "文件刚刚又有改动，未做任何回退。请重试。"
+  undone: "已撤销"
+  unsure: "连同可能来自他人的改动一起预览"
+  "yes": "回退"
+  yes_rest: "回退其余部分"
+
 setup:
   add_provider: "其他服务商…"
   address: "%{provider} 的地址"
@@ -191,12 +264,17 @@ setup:
   key_storage: "密钥保存在只有你能读取的文件中。"
   login: "要登录 %{provider}，请打开此页面并输入代码"
   needs_key: "需要密钥"
+  new_sessions: "用于本会话及新会话"
   own_server: "自建服务器"
-  pick_model: "选择模型（用于本会话及新会话）"
+  pick_default: "选择模型（用于本会话及新会话）"
+  pick_model: "选择模型"
   pick_provider: "选择服务商"
+  pick_reach: "%{model} 用于哪些会话？"
   price: "每百万 token 输入 $%{input}，输出 $%{output}"
   running: "正在 %{address} 运行"
+  saved: "保存到你的设置"
   sign_in: "通过浏览器登录"
+  this_session: "仅用于本会话"
   typed_model: "在 %{provider} 使用此名称"
   waiting: "查找中…"
   welcome: "欢迎使用 qcr。请先选择一个模型，之后可用 /model 更改。"
@@ -213,8 +291,29 @@ state:
 status:
   clients: "%{count} 个客户端"
   context: "上下文 %{used}"
+  job: "1 个后台命令"
+  jobs: "%{count} 个后台命令"
   tokens: "%{count} token"
 
 text:
   lines: "%{count} 行"
   more: "… 另有 %{count} 行"
+
+todos:
+  title: "待办 %{done}/%{count}"
+
+trust:
+  ask: "信任 %{project} 吗？"
+  changed: "%{project} 在你信任之后有了改动。再次信任吗？"
+  changed_meanwhile: "项目在你查看期间有了改动。信任它现在的内容吗？"
+  for_this_run: "%{project} 仅在本次运行中受信任。要长期信任吗？"
+  grant: "信任"
+  granted: "已信任此项目。"
+  keep: "继续信任"
+  meaning: "受信任的项目可以用你的身份运行它自己的命令，并可放宽审批；语言服务器和格式化工具会加载它的配置。"
+  new: "（新）"
+  not_now: "暂不信任，不启用这些内容"
+  revoke: "撤销信任"
+  revoked: "已不再信任此项目。"
+  trusted: "你已信任 %{project}。"
+  waits: "此项目的部分设置需要你信任后才生效。可用 /trust 查看。"

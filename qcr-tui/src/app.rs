@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crossterm::event::Event;
 use qcr_client::{Client, Shell};
+use qcr_proto::v1::Session;
 use rustix::io::Errno;
 use rustix::process::{Signal as Kill, kill_current_process_group};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -31,6 +32,8 @@ pub struct App {
     keys: Keymap,
     /// Goes on following its session behind the dashboard.
     chat: Option<Chat>,
+    /// The chat whose sub-agent is in front. It too goes on following its session.
+    parent: Option<Chat>,
     dashboard: Option<Dashboard>,
     /// Rows for the scrollback that belong to no open chat.
     notes: Vec<Row>,
@@ -66,13 +69,16 @@ impl App {
         let width = terminal.size().width;
         let notes =
             problems.iter().flat_map(|problem| note::error(&problem.to_string(), width)).collect();
+        // Someone who merely looks in is not asked about the project.
+        let starts_work = matches!(start, Start::New { .. } | Start::Resume { .. });
         let (link, prompt) = match start {
             Start::New { options, prompt } => (Some(Link::create(&daemon, options)), prompt),
             Start::Resume { session, prompt } => (Some(Link::resume(&daemon, session)), prompt),
             Start::Attach { session } => (Some(Link::attach(&daemon, session)), None),
             Start::Dashboard => (None, None),
         };
-        let chat = link.map(|link| Chat::new(link, prompt, width));
+        let mut chat = link.map(|link| Chat::new(link, prompt, width));
+        chat.iter_mut().filter(|_| starts_work).for_each(Chat::offer_trust);
         let dashboard = chat.is_none().then(|| Dashboard::new(&daemon, None));
         Ok(Self {
             daemon,
@@ -80,6 +86,7 @@ impl App {
             terminal,
             keys,
             chat,
+            parent: None,
             dashboard,
             notes,
             drawn_at: Instant::now(),
@@ -126,6 +133,7 @@ impl App {
                 }
                 wish = maybe(self.dashboard.as_mut().map(Dashboard::update)) => wish,
                 wish = maybe(self.chat.as_mut().map(Chat::update)) => wish,
+                wish = maybe(self.parent.as_mut().map(Chat::update)) => wish,
             };
             if let Some(wish) = wish
                 && !self.grant(wish).await?
@@ -174,9 +182,7 @@ impl App {
             (Wish::Attach(session), Some(chat)) if chat.session_id() == session.id => {
                 self.close_dashboard().await
             }
-            (Wish::Attach(session), _) => {
-                self.switch_to(Link::attach(&self.daemon, *session)).await
-            }
+            (Wish::Attach(session), _) => self.attach(*session).await,
             (Wish::NewSession(options), _) => {
                 self.switch_to(Link::create(&self.daemon, options)).await
             }
@@ -196,8 +202,34 @@ impl App {
         Ok(true)
     }
 
+    /// Moving between a session and its sub-agents keeps the session's chat as it is.
+    async fn attach(&mut self, session: Session) {
+        self.close_dashboard().await;
+        if self.parent.is_none() {
+            self.parent = self.chat.take_if(|chat| chat.session_id() == session.parent_id);
+            self.notes.extend(self.parent.iter_mut().flat_map(Chat::take_finished));
+        }
+        match self.parent.as_ref().map(Chat::session_id) {
+            Some(id) if id == session.id => {
+                self.close_chat().await;
+                self.chat = self.parent.take();
+                self.notes.extend(self.chat.iter().flat_map(Chat::banner));
+                self.chat.iter_mut().for_each(Chat::reveal);
+            }
+            Some(id) if id == session.parent_id => {
+                self.close_chat().await;
+                self.open_chat(Link::attach(&self.daemon, session));
+            }
+            _ => self.switch_to(Link::attach(&self.daemon, session)).await,
+        }
+    }
+
     async fn switch_to(&mut self, link: Link) {
         self.close_all().await;
+        self.open_chat(link);
+    }
+
+    fn open_chat(&mut self, link: Link) {
         self.chat = Some(Chat::new(link, None, self.terminal.size().width));
     }
 
@@ -210,6 +242,12 @@ impl App {
 
     async fn close_all(&mut self) {
         self.close_dashboard().await;
+        self.close_chat().await;
+        self.chat = self.parent.take();
+        self.close_chat().await;
+    }
+
+    async fn close_chat(&mut self) {
         if let Some(chat) = self.chat.take() {
             self.notes.extend(chat.close().await);
         }

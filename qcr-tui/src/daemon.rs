@@ -6,8 +6,8 @@ use std::time::Duration;
 use futures_util::{Stream, stream};
 use qcr_client::{Client, Error, Rpc, Shell};
 use qcr_proto::v1::{
-    AnswerRequest, CreateSessionRequest, Event, ListEventsRequest, PreviewSessionRequest,
-    PreviewSessionResponse, Session, SessionOptions,
+    AnswerRequest, CreateSessionRequest, Event, GetSessionRequest, ListEventsRequest,
+    PreviewSessionRequest, PreviewSessionResponse, Session, SessionOptions,
 };
 use rust_i18n::t;
 use tokio::sync::Notify;
@@ -103,6 +103,11 @@ impl Daemon {
             options: Some(options),
         };
         Ok(call!(self.ask, sessions.create_session, request).await?.session.unwrap_or_default())
+    }
+
+    pub async fn session(&self, id: &str) -> Result<Session> {
+        let request = GetSessionRequest { query: id.into() };
+        Ok(call!(self.ask, sessions.get_session, request).await?.session.unwrap_or_default())
     }
 
     /// The page of events before the cursor `before`, or the last page for 0.

@@ -4,13 +4,15 @@
 //! `dashboard`), hands each screen the daemon's answers, and draws the `text::Frame` that the
 //! screen makes. A screen never waits: its calls go into its own `tasks::Tasks`, and end with it.
 //!
-//! Below the screens lie `transcript` (events as rows, and the pager), `setup` (providers and
-//! models), `widgets`, `text` (wrapping, Markdown, diffs) and `terminal`.
+//! Below the screens lie `errands` (commands such as `/rewind`), `setup` (providers and models),
+//! `transcript` (events as rows, and the pager), `widgets`, `text` (wrapping, Markdown, diffs)
+//! and `terminal`.
 
 mod app;
 mod chat;
 mod daemon;
 mod dashboard;
+mod errands;
 mod external;
 mod fuzzy;
 mod keys;

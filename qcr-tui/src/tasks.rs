@@ -36,6 +36,10 @@ impl<M> Tasks<M> {
         self.queue.push_back(call.boxed_local());
     }
 
+    pub fn has_calls(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
     /// Never ends while there is nothing to do. It may be dropped in a `select!`.
     pub async fn next(&mut self) -> M {
         std::future::poll_fn(|cx| self.poll(cx)).await

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use qcr_proto::v1::SlashCommand;
+
 use super::commands::COMMANDS;
 use super::files::FileSearch;
 use crate::fuzzy;
@@ -18,6 +20,7 @@ pub struct Completion {
     is_stale: bool,
 }
 
+#[derive(Clone)]
 pub struct Offer {
     text: String,
     /// It is a command that can run as it is.
@@ -29,8 +32,13 @@ impl Completion {
         self.is_stale || self.menu.selected().is_some()
     }
 
+    /// Whether it is completing a command's name, with or without a match.
+    pub fn is_on_command(&self) -> bool {
+        self.word.0.starts_with('/')
+    }
+
     /// Follows a change to the draft.
-    pub fn refresh(&mut self, editor: &Editor, directory: &str) {
+    pub fn refresh(&mut self, editor: &Editor, directory: &str, added: &[SlashCommand]) {
         let before = editor.before_caret();
         let word = word_at_end(before);
         self.word = (word.into(), before.len() - word.len()..before.len());
@@ -40,14 +48,7 @@ impl Completion {
                 .ask(query.trim_start_matches('"'));
             self.is_stale = true;
         } else if let Some(query) = word.strip_prefix('/').filter(|_| word == editor.text()) {
-            let mut ranked = fuzzy::rank(query, COMMANDS.iter().map(|command| command.name));
-            ranked.sort_by_key(|&index| COMMANDS[index].name != query);
-            let offers = ranked.into_iter().map(|index| &COMMANDS[index]).map(|command| {
-                let offer =
-                    Offer { text: format!("/{} ", command.name), runs: !command.needs_argument() };
-                Item::new(command.usage(), command.summary(), offer)
-            });
-            (self.menu, self.is_stale) = (offers.collect(), false);
+            (self.menu, self.is_stale) = (commands(query, added), false);
         } else {
             *self = Self::default();
         }
@@ -87,6 +88,27 @@ impl Completion {
             _ => true,
         }
     }
+}
+
+/// Our commands and the daemon's that match `query`, the one of that very name first.
+fn commands(query: &str, added: &[SlashCommand]) -> Menu<Offer> {
+    let offer = |name: &str, runs| Offer { text: format!("/{name} "), runs };
+    let ours = COMMANDS.iter().map(|command| {
+        let offer = offer(command.name, !command.needs_argument());
+        (command.name, Item::new(command.usage(), command.summary(), offer))
+    });
+    // A prompt costs tokens, so it is sent only once its whole name is in sight.
+    let added = added.iter().map(|command| {
+        let usage = format!("/{} {}", command.name, command.argument_hint);
+        (
+            &*command.name,
+            Item::new(usage.trim_end(), &command.description, offer(&command.name, false)),
+        )
+    });
+    let all: Vec<_> = ours.chain(added).collect();
+    let mut ranked = fuzzy::rank(query, all.iter().map(|(name, _)| *name));
+    ranked.sort_by_key(|&index| all[index].0 != query);
+    ranked.into_iter().map(|index| all[index].1.clone()).collect()
 }
 
 /// The last word, where an unclosed `@"` starts one that may hold spaces.

@@ -1,5 +1,6 @@
 //! The input box: an editor with completion and history.
 
+use qcr_proto::v1::SlashCommand;
 use ratatui::text::Span;
 
 use super::completion::Completion;
@@ -15,11 +16,18 @@ pub struct Composer {
     editor: Editor,
     completion: Completion,
     pub history: History,
+    /// The daemon's commands.
+    pub added: Vec<SlashCommand>,
 }
 
 impl Composer {
     pub fn new(history: History) -> Self {
-        Self { editor: Editor::default(), completion: Completion::default(), history }
+        Self {
+            editor: Editor::default(),
+            completion: Completion::default(),
+            history,
+            added: Vec::new(),
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -37,6 +45,15 @@ impl Composer {
     pub fn set(&mut self, text: &str) {
         self.editor.set(text);
         self.completion = Completion::default();
+    }
+
+    pub fn set_added(&mut self, added: Vec<SlashCommand>, directory: &str) {
+        if self.added != added {
+            self.added = added;
+            if self.completion.is_on_command() {
+                self.completion.refresh(&self.editor, directory, &self.added);
+            }
+        }
     }
 
     /// Puts text that came back before whatever has been typed since.
@@ -59,7 +76,7 @@ impl Composer {
             return false;
         }
         if !self.completion.enter(&mut self.editor) {
-            self.completion.refresh(&self.editor, directory);
+            self.completion.refresh(&self.editor, directory, &self.added);
             return false;
         }
         !self.text().trim().is_empty()
@@ -74,7 +91,7 @@ impl Composer {
             Input::Action(Action::Dismiss) => self.completion = Completion::default(),
             Input::Action(Action::Complete) => {
                 self.completion.complete(&mut self.editor);
-                self.completion.refresh(&self.editor, directory);
+                self.completion.refresh(&self.editor, directory, &self.added);
             }
             _ if self.edit(input, directory) => {}
             Input::Action(Action::Up) => self.recall(1)?,
@@ -88,7 +105,7 @@ impl Composer {
         let handled = self.editor.handle(input);
         match input {
             Input::Char(_) | Input::Action(Action::Backspace) => {
-                self.completion.refresh(&self.editor, directory)
+                self.completion.refresh(&self.editor, directory, &self.added)
             }
             _ => self.completion = Completion::default(),
         }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use qcr_proto::v1::Session;
+use qcr_proto::v1::{Session, SlashCommand};
 use ratatui::text::Span;
 use rust_i18n::t;
 
@@ -11,7 +11,7 @@ use crate::keys::{ACTIONS, Context, Keymap};
 use crate::text::{self, Row, cells, format, theme};
 use crate::transcript::{MARGIN, entry};
 
-pub fn help(keys: &Keymap, width: usize) -> Vec<Row> {
+pub fn help(keys: &Keymap, added: &[SlashCommand], width: usize) -> Vec<Row> {
     let commands = COMMANDS.iter().map(|command| (command.usage(), command.summary()));
     let prefixes = [("!command".into(), t!("help.shell")), ("@path".into(), t!("help.file"))];
     let bound =
@@ -21,6 +21,18 @@ pub fn help(keys: &Keymap, width: usize) -> Vec<Row> {
         Some((keys.labels(context, action).into_iter().next()?, meaning.into()))
     });
     let mut rows = listing(t!("help.commands"), commands.chain(prefixes).collect(), width);
+    if !added.is_empty() {
+        // Their descriptions are written for the model, and run long.
+        let added = added.iter().map(|command| {
+            let name = Span::styled(format!("/{}  ", command.name), theme::ACCENT);
+            text::fit([name, Span::raw(&command.description)], width.saturating_sub(MARGIN))
+        });
+        let title = Span::styled(t!("help.added"), theme::STRONG).into();
+        rows.extend(entry(
+            " ".repeat(MARGIN).into(),
+            std::iter::once(title).chain(added).collect(),
+        ));
+    }
     rows.extend(listing(t!("help.keys"), bound.collect(), width));
     rows
 }
@@ -84,6 +96,6 @@ mod tests {
 
     #[test]
     fn help_describes_every_command_and_key_in_sixty_columns() {
-        insta::assert_snapshot!(text::plain(&help(&Keymap::default(), 60)));
+        insta::assert_snapshot!(text::plain(&help(&Keymap::default(), &[], 60)));
     }
 }

@@ -7,8 +7,9 @@ use qcr_proto::v1::question::Kind;
 use qcr_proto::v1::{ApprovalMode, InputKind, SessionOptions};
 use rust_i18n::t;
 
-use super::commands::{self, Request, Verb};
+use super::commands::{self, Mistake, Request, Verb};
 use super::{Chat, Dialog, help};
+use crate::errands::{Errand, agents, changes, jobs, mcp, rewind, trust};
 use crate::keys::{Action, Context, Input};
 use crate::screen::Wish;
 use crate::setup::Setup;
@@ -25,6 +26,7 @@ impl Chat {
         match (&self.dialog, &self.question) {
             (Some(Dialog::Transcript(pager)), _) => pager.contexts(),
             (Some(_), _) => Field::CONTEXTS,
+            _ if self.errands.is_open() => self.errands.contexts(),
             (None, Some(question)) if question.wants_reason() => &[Select, Scroll, Editor],
             (None, Some(question)) if self.is_on_question() && question.ready_at().is_none() => {
                 &[Confirmation, Scroll, Chat, Editor]
@@ -48,6 +50,13 @@ impl Chat {
             self.handle_dialog(input);
             return None;
         }
+        if self.errands.is_open() {
+            if let Some(errand) = self.errands.handle(input) {
+                self.start(errand);
+            }
+            self.question.iter_mut().for_each(QuestionPanel::hold_off);
+            return None;
+        }
         if self.handle_question(input) {
             return None;
         }
@@ -56,7 +65,14 @@ impl Chat {
             Action::Submit if self.composer.enter(&self.link.session.directory) => {
                 return self.submit(false);
             }
-            Action::Queue if self.question.is_some() => self.is_answering = !self.is_answering,
+            Action::Queue if self.question.is_some() => {
+                self.is_answering = !self.is_answering;
+                self.question.iter_mut().for_each(QuestionPanel::invite);
+            }
+            Action::Cancel if self.link.is_sub_agent() => {
+                self.start(Errand::with(self.link.session.parent_id.clone(), agents::attach))
+            }
+            Action::ToggleTodos => self.shows_todos = !self.shows_todos,
             Action::Queue if self.link.is_busy() && !self.composer.text().trim().is_empty() => {
                 return self.submit(true);
             }
@@ -140,7 +156,15 @@ impl Chat {
         if let Err(error) = self.composer.handle(input, &self.link.session.directory) {
             self.feed.error(error);
         }
+        // Plugins and servers come and go, so the list is fetched whenever it is about to be read.
+        if *input == Input::Char('/') && self.composer.text() == "/" {
+            self.facts.list_commands(self.place());
+        }
         None
+    }
+
+    fn start(&mut self, errand: Errand) {
+        self.errands.start(&errand, self.place());
     }
 
     fn put_draft_away(&mut self) {
@@ -151,12 +175,25 @@ impl Chat {
 
     /// Sends the draft. During a turn it steers, unless it is to wait for a turn of its `own`.
     pub(super) fn submit(&mut self, own: bool) -> Option<Wish> {
+        let draft = self.composer.text();
+        // A command is unknown only if the daemon's latest list lacks it.
+        if let Err(Mistake::Unknown { .. }) = commands::parse(draft, &self.composer.added) {
+            self.unchecked = Some((draft.into(), own));
+            self.facts.list_commands(self.place());
+            return None;
+        }
+        self.send_draft(own)
+    }
+
+    pub(super) fn send_draft(&mut self, own: bool) -> Option<Wish> {
         let draft = self.composer.text().to_owned();
-        let request = commands::parse(&draft).map_err(|mistake| self.feed.error(mistake)).ok()?;
+        let request = commands::parse(&draft, &self.composer.added);
+        let request = request.map_err(|mistake| self.feed.error(mistake)).ok()?;
         self.put_draft_away();
         // A reply to any other question is a new prompt, which takes the question's place.
-        let question =
-            self.link.session.question.as_ref().and_then(|question| question.kind.as_ref());
+        // One that is asked for a sub-agent or a server belongs to a turn that is still running.
+        let question = self.link.session.question.as_ref().filter(|asked| asked.from.is_empty());
+        let question = question.and_then(|question| question.kind.as_ref());
         let steers =
             !own && self.link.is_busy() && matches!(question, None | Some(Kind::Approval(_)));
         match request {
@@ -176,6 +213,13 @@ impl Chat {
             Verb::Leave => return Some(Wish::Leave),
             Verb::Sessions => return Some(Wish::Dashboard),
             Verb::Clear => return Some(Wish::NewSession(self.link.options())),
+            Verb::Diff => self.start(Errand::new(changes::show)),
+            Verb::Undo => self.start(Errand::new(rewind::undo)),
+            Verb::Rewind => self.start(Errand::new(rewind::pick_turn)),
+            Verb::Agents => self.start(Errand::new(agents::pick)),
+            Verb::Jobs => self.start(Errand::new(jobs::pick)),
+            Verb::Mcp => self.start(Errand::new(mcp::show)),
+            Verb::Trust => self.start(Errand::new(trust::show)),
             Verb::Plan => self.link.send(InputKind::Plan, argument),
             Verb::Compact if !self.link.exists() => self.feed.info(&t!("chat.nothing_to_compact")),
             Verb::Compact => self.link.send(InputKind::Compact, argument),

@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use qcr_client::{Error, Follower, new_id};
 use qcr_proto::v1::event::Kind;
 use qcr_proto::v1::{
-    CancelRequest, Delta, Environment, Event, FollowResponse, GetSessionRequest, Input, InputKind,
+    CancelRequest, Delta, Environment, Event, FollowResponse, Input, InputKind,
     PreviewSessionResponse, PromptRequest, Session, SessionOptions, SessionState, SteerRequest,
     UpdateSessionRequest, WithdrawRequest,
 };
@@ -112,6 +112,10 @@ impl Link {
         self.exists
     }
 
+    pub fn is_sub_agent(&self) -> bool {
+        !self.session.parent_id.is_empty()
+    }
+
     /// A turn is under way, or about to be.
     pub fn is_busy(&self) -> bool {
         matches!(self.session.state(), SessionState::Running | SessionState::Waiting)
@@ -175,6 +179,13 @@ impl Link {
         if self.exists || !self.sending.is_empty() {
             self.update(UpdateSessionRequest { options: Some(changes), ..Default::default() });
         } else {
+            self.preview();
+        }
+    }
+
+    /// The settings have changed. A session that exists reports what follows from that itself.
+    pub fn refresh(&mut self) {
+        if !self.exists {
             self.preview();
         }
     }
@@ -314,10 +325,7 @@ async fn deliver(
 
 /// Asks anew, because the stream may not yet show an input that was just sent.
 async fn queued(daemon: &Daemon, session_id: &str) -> Result<Vec<Input>> {
-    let found =
-        call!(daemon.ask, sessions.get_session, GetSessionRequest { query: session_id.into() })
-            .await?;
-    Ok(found.session.unwrap_or_default().queued)
+    Ok(daemon.session(session_id).await?.queued)
 }
 
 async fn withdraw(

@@ -5,6 +5,7 @@
 mod commands;
 mod completion;
 mod composer;
+mod facts;
 mod files;
 mod help;
 mod history;
@@ -21,9 +22,12 @@ use ratatui::text::Span;
 use rust_i18n::t;
 
 use self::composer::Composer;
+use self::facts::{Fact, Facts};
 use self::history::History;
 pub use self::link::Link;
 use self::link::News;
+use crate::daemon;
+use crate::errands::{End, Errand, Errands, Place, trust};
 use crate::external::EditError;
 use crate::keys::Keymap;
 use crate::screen::Wish;
@@ -41,6 +45,14 @@ pub struct Chat {
     /// The user has turned from a draft to the question. With no draft, it has the keys anyway.
     is_answering: bool,
     dialog: Option<Dialog>,
+    /// What they show waits behind a dialog.
+    errands: Errands,
+    facts: Facts,
+    /// What to ask the daemon once it has answered at all, and so has set the language.
+    first_errand: Option<Errand>,
+    /// A draft with an unknown command, which waits for the daemon's list, and whether it is queued.
+    unchecked: Option<(String, bool)>,
+    shows_todos: bool,
     /// The last key was a Ctrl+C with nothing to stop, so another one leaves.
     may_leave: bool,
     /// What a prompt given on the command line asked of the main loop.
@@ -76,10 +88,15 @@ impl Chat {
             question: None,
             is_answering: false,
             dialog: None,
+            errands: Errands::default(),
+            facts: Facts::default(),
+            first_errand: None,
+            unchecked: None,
+            shows_todos: true,
             may_leave: false,
             opening_wish: None,
         };
-        chat.print_banner();
+        chat.feed.print(chat.banner());
         if let Some(prompt) = prompt.filter(|prompt| !prompt.trim().is_empty()) {
             chat.composer.set(&prompt);
             chat.opening_wish = chat.submit(false);
@@ -91,7 +108,17 @@ impl Chat {
         self.link.id()
     }
 
-    fn print_banner(&mut self) {
+    /// Asks whether to trust the project, if something in it waits for that.
+    pub fn offer_trust(&mut self) {
+        self.first_errand = Some(Errand::new(trust::offer));
+    }
+
+    fn place(&self) -> Place {
+        let (daemon, session) = (self.link.daemon.clone(), self.link.session.clone());
+        Place { daemon, session, width: self.feed.width }
+    }
+
+    pub fn banner(&self) -> Vec<Row> {
         let session = &self.link.session;
         let mut spans = vec![
             Span::styled("qcr ", theme::SELECTED),
@@ -103,8 +130,11 @@ impl Chat {
                 Span::styled(&session.title, theme::STRONG),
             ]);
         }
+        if self.link.is_sub_agent() {
+            spans.push(Span::styled(format!(" · {}", t!("agents.label")), theme::ACCENT));
+        }
         let rows = text::wrap(spans, self.feed.width);
-        self.feed.print([vec![Row::default()], rows].concat());
+        [vec![Row::default()], rows].concat()
     }
 
     pub fn take_finished(&mut self) -> Vec<Row> {
@@ -112,12 +142,13 @@ impl Chat {
     }
 
     pub fn show_help(&mut self, keys: &Keymap) {
-        self.feed.print(help::help(keys, self.feed.width));
+        self.feed.print(help::help(keys, &self.composer.added, self.feed.width));
     }
 
     /// The chat is in front again. The key that brought it back must not answer a question too.
     pub fn reveal(&mut self) {
         self.question.iter_mut().for_each(QuestionPanel::hold_off);
+        self.errands.hold_off();
     }
 
     /// Takes the draft back from the user's editor.
@@ -134,13 +165,56 @@ impl Chat {
         if self.opening_wish.is_some() {
             return self.opening_wish.take();
         }
+        let is_typing = !self.composer.is_empty();
         tokio::select! {
-            news = self.link.next() => return self.apply(news?),
+            news = self.link.next() => {
+                if let Some(errand) = self.first_errand.take() {
+                    self.errands.start_unasked(&errand, self.place());
+                }
+                return self.apply(news?);
+            }
+            end = self.errands.update(is_typing) => return self.conclude(end.transpose()?),
+            fact = self.facts.next() => return self.learn(fact),
             () = self.composer.update() => {}
             chosen = maybe(self.dialog.as_mut().map(Dialog::update)) => {
                 let options = chosen?;
                 self.dialog = None;
+                self.reveal();
                 self.configure(options);
+            }
+        }
+        None
+    }
+
+    fn conclude(&mut self, end: daemon::Result<End>) -> Option<Wish> {
+        match end {
+            Ok(End::Print(rows)) => self.feed.print(rows),
+            Ok(End::Changed(rows)) => {
+                self.feed.print(rows);
+                self.link.refresh();
+                self.facts.count_jobs(self.place());
+            }
+            Ok(End::Returned(rows, prompt)) => {
+                self.feed.print(rows);
+                self.composer.restore(&prompt);
+            }
+            Ok(End::Attach(session)) => return Some(Wish::Attach(session)),
+            Err(error) => self.feed.error(error),
+        }
+        None
+    }
+
+    fn learn(&mut self, fact: daemon::Result<Fact>) -> Option<Wish> {
+        match fact {
+            Ok(Fact::RunningJobs(count)) => self.facts.running_jobs = count,
+            Ok(Fact::Commands(added)) => {
+                self.composer.set_added(commands::unhidden(added), &self.link.session.directory);
+                let (draft, own) = self.unchecked.take()?;
+                return if draft == self.composer.text() { self.send_draft(own) } else { None };
+            }
+            Err(error) => {
+                self.unchecked = None;
+                self.feed.error(error);
             }
         }
         None
@@ -150,6 +224,7 @@ impl Chat {
         match news {
             News::Live(events, deltas) => return self.follow(events, &deltas),
             News::History(events) => {
+                self.facts.count_jobs(self.place());
                 if events.first().is_some_and(|event| event.cursor > 1) {
                     self.feed.info(&t!("chat.earlier"));
                 }
@@ -175,14 +250,22 @@ impl Chat {
     /// Returns a notification if a turn ended or a question came up.
     fn follow(&mut self, events: Vec<Event>, deltas: &[Delta]) -> Option<Wish> {
         let has_ended = events.iter().any(|event| matches!(event.kind, Some(Kind::TurnEnded(_))));
+        if events.iter().any(Facts::concerns_jobs) {
+            self.facts.count_jobs(self.place());
+        }
         events.into_iter().for_each(|event| self.show(event));
         deltas.iter().for_each(|delta| self.feed.delta(delta));
         let is_asking = QuestionPanel::sync(&mut self.question, Some(&self.link.session));
         if let Some(question) = self.question.as_mut().filter(|_| is_asking) {
             question.omit_plan();
             self.is_answering = false;
+            if self.composer.is_empty() {
+                question.invite();
+            }
         }
-        Wish::alert(&self.link.session).filter(|_| has_ended || is_asking)
+        // A sub-agent's parent speaks for it.
+        Wish::alert(&self.link.session)
+            .filter(|_| (has_ended || is_asking) && !self.link.is_sub_agent())
     }
 
     fn show(&mut self, event: Event) {
@@ -194,6 +277,9 @@ impl Chat {
 
     /// Sends what is still on its way and saves the draft. Returns the last rows to print.
     pub async fn close(mut self) -> Vec<Row> {
+        for end in self.errands.finish().await {
+            self.conclude(end);
+        }
         for news in self.link.finish().await {
             self.apply(news);
         }
@@ -204,7 +290,7 @@ impl Chat {
                 Err(error) => self.feed.error(error),
             }
         }
-        if self.link.exists() {
+        if self.link.exists() && !self.link.is_sub_agent() {
             let id = short_id(self.link.id());
             let (words, command) = if self.link.is_busy() {
                 (t!("chat.left_running"), format!("qcr attach {id}"))

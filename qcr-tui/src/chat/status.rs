@@ -12,8 +12,8 @@ use crate::text::{self, Row, format, theme};
 pub const SPINNER_STEP: Duration = Duration::from_millis(120);
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠸", "⢰", "⣠", "⣄", "⡆", "⠇"];
 
-/// Model, mode and branch on the left; context, cost and clients on the right.
-pub fn status_line(session: &Session, width: usize) -> Row {
+/// Model, mode and branch on the left; jobs, context, cost and clients on the right.
+pub fn status_line(session: &Session, jobs: usize, width: usize) -> Row {
     if session.model.is_empty() {
         return Row::default();
     }
@@ -33,7 +33,13 @@ pub fn status_line(session: &Session, width: usize) -> Row {
     let clients = (session.clients > 1)
         .then(|| Span::styled(t!("status.clients", count = session.clients), theme::ACCENT));
     let cost = format::cost(session.usage.as_ref()).map(|cost| Span::styled(cost, theme::FAINT));
-    let right = joined([context, cost, clients]);
+    let jobs = match jobs {
+        0 => None,
+        1 => Some(t!("status.job")),
+        count => Some(t!("status.jobs", count = count)),
+    };
+    let right =
+        joined([jobs.map(|jobs| Span::styled(jobs, theme::ACCENT)), context, cost, clients]);
 
     // A long model name gives way first: the mode must stay in sight.
     let room = width.saturating_sub(right.iter().map(Span::width).sum::<usize>() + 16);
@@ -47,7 +53,7 @@ pub fn status_line(session: &Session, width: usize) -> Row {
     text::spread(left, right, width)
 }
 
-fn joined(parts: [Option<Span>; 3]) -> Vec<Span> {
+fn joined<const N: usize>(parts: [Option<Span>; N]) -> Vec<Span> {
     let parts =
         parts.into_iter().flatten().flat_map(|part| [Span::styled(" · ", theme::FAINT), part]);
     parts.skip(1).collect()
@@ -82,6 +88,8 @@ mod tests {
             clients: 2,
             ..Session::default()
         };
-        insta::assert_snapshot!(text::plain(&[90, 60].map(|width| status_line(&session, width))));
+        insta::assert_snapshot!(text::plain(
+            &[90, 60].map(|width| status_line(&session, 0, width))
+        ));
     }
 }

@@ -1,5 +1,7 @@
 //! How the chat looks.
 
+use std::borrow::Cow;
+
 use qcr_proto::v1::InputKind;
 use ratatui::text::Span;
 use rust_i18n::t;
@@ -9,17 +11,19 @@ use super::{Chat, Dialog, status};
 use crate::keys::{Action, Context};
 use crate::screen::Canvas;
 use crate::text::{self, Frame, Row, theme};
-use crate::transcript::{note, typed};
+use crate::transcript::{note, todos, typed};
 use crate::widgets::QuestionPanel;
 
 const QUEUE_ROWS: usize = 4;
+const TODO_ROWS: usize = 8;
 
 impl Chat {
     /// When the view will change by itself, if ever.
     pub fn next_change(&self) -> Option<Instant> {
         let spins = self.is_working() && !matches!(self.dialog, Some(Dialog::Transcript(_)));
         let spin = spins.then(|| Instant::now() + status::SPINNER_STEP);
-        spin.or(self.question.as_ref().and_then(QuestionPanel::ready_at))
+        spin.or(self.errands.ready_at())
+            .or(self.question.as_ref().and_then(QuestionPanel::ready_at))
     }
 
     fn is_working(&self) -> bool {
@@ -43,7 +47,8 @@ impl Chat {
         let controls = self.controls(canvas);
         let mut middle = Frame::from(self.troubles());
         middle.append(self.progress(canvas));
-        if self.dialog.is_none() {
+        if self.dialog.is_none() && !self.errands.is_open() {
+            middle.append(self.todos(canvas));
             middle.append(self.question_view(canvas.less(controls.rows.len() + middle.rows.len())));
         }
         middle.push(Row::default());
@@ -60,7 +65,10 @@ impl Chat {
             Some(Dialog::History(picker)) => picker.view(canvas.less(2)),
             Some(Dialog::Mode(picker)) => picker.view(canvas.less(2)),
             Some(Dialog::Setup(setup)) => setup.view(canvas.less(2)),
-            Some(Dialog::Transcript(_)) | None => return self.composer_view(canvas),
+            Some(Dialog::Transcript(_)) | None => match self.errands.view(canvas.less(5)) {
+                Some(step) => step,
+                None => return self.composer_view(canvas),
+            },
         };
         let mut frame = Frame::from(vec![text::rule(canvas.width)]);
         frame.append(dialog);
@@ -70,15 +78,41 @@ impl Chat {
     fn composer_view(&mut self, canvas: Canvas) -> Frame {
         let placeholder = match (self.question.is_some(), self.link.is_busy()) {
             (true, _) => t!("chat.placeholder_waiting"),
+            _ if self.link.is_sub_agent() => {
+                let back = canvas.keys.hints(&[(Context::Chat, Action::Cancel, t!("hint.parent"))]);
+                format!("{} · {back}", t!("chat.placeholder_watching")).into()
+            }
             (false, true) => t!("chat.placeholder_busy"),
             (false, false) => t!("chat.placeholder"),
         };
         let status = if self.may_leave {
             Span::styled(format!("  {}", t!("chat.again_to_leave")), theme::ATTENTION).into()
         } else {
-            status::status_line(&self.link.session, canvas.width)
+            status::status_line(&self.link.session, self.facts.running_jobs, canvas.width)
         };
         self.composer.view(canvas, &placeholder, status)
+    }
+
+    /// A question needs the room more than the checklist does.
+    fn todos(&self, canvas: Canvas) -> Vec<Row> {
+        if self.question.is_some() {
+            return Vec::new();
+        }
+        let (limit, meaning) = match self.shows_todos {
+            true => (TODO_ROWS.min(canvas.height / 4), t!("hint.hide")),
+            false => (0, t!("hint.show")),
+        };
+        let hint = canvas.keys.hints(&[(Context::Global, Action::ToggleTodos, meaning)]);
+        todos::live(&self.link.session.todos, limit, &hint, canvas.width)
+    }
+
+    /// In a sub-agent, the key that would cancel goes back to the parent.
+    fn cancel_hint(&self, meaning: Cow<'static, str>) -> (Context, Action, Cow<'static, str>) {
+        (
+            Context::Chat,
+            Action::Cancel,
+            if self.link.is_sub_agent() { t!("hint.parent") } else { meaning },
+        )
     }
 
     fn troubles(&self) -> Vec<Row> {
@@ -96,7 +130,7 @@ impl Chat {
             let doing =
                 if self.feed.is_thinking() { t!("chat.thinking") } else { t!("chat.working") };
             let hint = canvas.keys.hints(&[
-                (Context::Chat, Action::Cancel, t!("hint.cancel")),
+                self.cancel_hint(t!("hint.cancel")),
                 (Context::Global, Action::Exit, t!("hint.detach")),
             ]);
             let started_at = if self.link.session.turn_input_id.is_empty() {
@@ -105,6 +139,9 @@ impl Chat {
                 self.link.session.turn_started_at
             };
             rows.push(status::activity(&doing, started_at, &hint));
+        }
+        if self.errands.is_waiting() {
+            rows.push(Span::styled(format!("  {}", t!("chat.asking")), theme::FAINT).into());
         }
         let waiting = self.link.undelivered().map(|input| {
             let label = if input.kind() == InputKind::Steer {
@@ -135,14 +172,14 @@ impl Chat {
 
     fn question_view(&mut self, canvas: Canvas) -> Frame {
         let focused = self.is_on_question();
+        let cancel = self.cancel_hint(t!("hint.cancel_turn"));
         let Some(question) = &mut self.question else { return Frame::default() };
         let choose = if focused {
             (Context::Confirmation, Action::Accept, t!("hint.choose"))
         } else {
             (Context::Chat, Action::Queue, t!("hint.answer_first"))
         };
-        let hint =
-            canvas.keys.hints(&[choose, (Context::Chat, Action::Cancel, t!("hint.cancel_turn"))]);
+        let hint = canvas.keys.hints(&[choose, cancel]);
         let mut frame = Frame::from(vec![Row::default()]);
         frame.append(question.view(canvas.less(2), focused, hint));
         frame

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use jiff::ZonedDateTime;
 use qcr_client::show::short_id;
-use qcr_proto::v1::{Outcome, Session, SessionState};
+use qcr_proto::v1::{Session, SessionState};
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Span;
 use rust_i18n::t;
 
 use crate::text::{self, Row, format, theme};
+use crate::widgets::session_state;
 
 #[derive(Default)]
 pub struct List {
@@ -56,7 +57,8 @@ impl List {
     }
 
     pub fn apply(&mut self, changed: Vec<Session>, deleted: &[String]) {
-        for session in changed {
+        // A sub-agent is part of its parent's work, and its parent asks its questions.
+        for session in changed.into_iter().filter(|session| session.parent_id.is_empty()) {
             // A page of the list may be older than what the stream has said since.
             if self.get(&session.id).is_none_or(|known| known.cursor <= session.cursor) {
                 self.sessions.insert(session.id.clone(), session);
@@ -121,7 +123,7 @@ impl List {
             let project =
                 Path::new(&session.project).file_name().unwrap_or_default().to_string_lossy();
             let cells = [
-                state(session),
+                session_state(session),
                 Span::styled(
                     if session.title.is_empty() { short_id(id) } else { &session.title },
                     style,
@@ -136,18 +138,6 @@ impl List {
             rows.push(columns(Span::styled(marker, style), cells, width));
         }
         rows
-    }
-}
-
-fn state(session: &Session) -> Span<'static> {
-    match (session.state(), session.last_outcome()) {
-        (SessionState::Waiting, _) => Span::styled(t!("state.waiting"), theme::ATTENTION),
-        (SessionState::Running, _) => Span::styled(t!("state.running"), theme::ACCENT),
-        (SessionState::Damaged, _) => Span::styled(t!("state.damaged"), theme::BAD),
-        (_, Outcome::Failed) => Span::styled(t!("state.failed"), theme::BAD),
-        (_, Outcome::Done) => Span::styled(t!("state.done"), theme::GOOD),
-        (_, Outcome::Unspecified) => Span::styled(t!("state.idle"), theme::FAINT),
-        _ => Span::styled(t!("state.stopped"), theme::FAINT),
     }
 }
 

@@ -138,7 +138,10 @@ impl Dashboard {
             Action::PageUp => self.list.step(-PAGE_STEP),
             Action::PageDown => self.list.step(PAGE_STEP),
             Action::Accept => return Some(Wish::Attach(Box::new(self.list.selected()?.clone()))),
-            Action::Answer if self.question.is_some() => self.focus = Focus::Question,
+            Action::Answer => {
+                self.question.as_mut()?.invite();
+                self.focus = Focus::Question;
+            }
             Action::Cancel => {
                 let request = CancelRequest {
                     session_id: self.list.selected()?.id.clone(),
@@ -175,6 +178,10 @@ impl Dashboard {
                 });
             }
             Some(Outcome::Dismissed) if leaves => self.focus = Focus::List,
+            // A digit in the middle of some text is no answer.
+            Some(Outcome::Dismissed) if !matches!(input, Input::Action(_)) => {
+                self.question.iter_mut().for_each(QuestionPanel::hold_off)
+            }
             _ => {}
         }
     }

@@ -23,6 +23,7 @@ pub enum Action {
     Suspend,
     Redraw,
     ToggleTranscript,
+    ToggleTodos,
     Sessions,
 
     Submit,
@@ -84,6 +85,7 @@ pub const ACTIONS: &[(Context, &str, Action, &str)] = {
         (Chat, "history:next", Down, "ctrl+n, down"),
         (Chat, "history:search", Search, "ctrl+r"),
         (Global, "app:toggleTranscript", ToggleTranscript, "ctrl+o"),
+        (Global, "app:toggleTodos", ToggleTodos, "ctrl+t"),
         (Global, "app:interrupt", Interrupt, "ctrl+c"),
         (Global, "app:exit", Exit, "ctrl+d"),
         (Global, "app:suspend", Suspend, "ctrl+z"),

@@ -104,10 +104,12 @@ impl Calls {
     }
 
     /// Saves the choice for new sessions too.
-    pub fn choose(&mut self, provider: String, model: String) {
+    /// With `is_default`, it is also saved for new sessions.
+    pub fn choose(&mut self, provider: String, model: String, is_default: bool) {
         let Place { daemon, directory, environment } = self.place.clone();
         self.tasks.enqueue(async move {
-            for (key, value) in [("model.provider", &provider), ("model.model_id", &model)] {
+            let settings = [("model.provider", &provider), ("model.model_id", &model)];
+            for (key, value) in settings.into_iter().filter(|_| is_default) {
                 let request = UpdateSettingRequest {
                     directory: directory.clone(),
                     environment: environment.clone(),

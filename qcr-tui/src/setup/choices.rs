@@ -51,7 +51,11 @@ pub fn providers(providers: &[Provider], servers: &[RunningServer]) -> Picker<Pr
 }
 
 /// Starts at `wanted`, whose provider also serves any name that is typed.
-pub fn models(models: &[ModelInfo], (provider, model): (String, String)) -> Picker<ModelChoice> {
+pub fn models(
+    models: &[ModelInfo],
+    (provider, model): (String, String),
+    is_default: bool,
+) -> Picker<ModelChoice> {
     let item = |model: &ModelInfo| {
         let price = model
             .price
@@ -64,10 +68,18 @@ pub fn models(models: &[ModelInfo], (provider, model): (String, String)) -> Pick
     let mut items: Vec<_> = models.iter().map(item).collect();
     items.push(Item::new(t!("setup.add_provider"), "", ModelChoice::AddProvider));
     let wanted = ModelChoice::Model { provider: provider.clone(), model };
-    Picker::new(t!("setup.pick_model"), items).selecting(|choice| *choice == wanted).or_typed(
-        move |name| {
-            let choice = ModelChoice::Model { provider: provider.clone(), model: name.into() };
-            Item::new(name, t!("setup.typed_model", provider = provider), choice)
-        },
-    )
+    let title = if is_default { t!("setup.pick_default") } else { t!("setup.pick_model") };
+    Picker::new(title, items).selecting(|choice| *choice == wanted).or_typed(move |name| {
+        let choice = ModelChoice::Model { provider: provider.clone(), model: name.into() };
+        Item::new(name, t!("setup.typed_model", provider = provider), choice)
+    })
+}
+
+/// Whether `model` is also for new sessions.
+pub fn reach(model: &str) -> Picker<bool> {
+    let items = vec![
+        Item::new(t!("setup.this_session"), "", false),
+        Item::new(t!("setup.new_sessions"), t!("setup.saved"), true),
+    ];
+    Picker::new(t!("setup.pick_reach", model = model), items)
 }

@@ -33,6 +33,8 @@ enum Step {
     Key(Provider, Field),
     Login(Provider, Option<DeviceCode>),
     Model(Picker<ModelChoice>),
+    /// A provider and a model, and whether they become the default.
+    Reach((String, String), Picker<bool>),
 }
 
 impl Setup {
@@ -67,7 +69,7 @@ impl Setup {
         let dismisses = matches!(input, Input::Action(Action::Dismiss | Action::Interrupt));
         match &mut self.step {
             Step::Waiting | Step::Provider(_) if dismisses => return false,
-            Step::Model(_) if dismisses && !self.is_first_run => return false,
+            Step::Model(_) | Step::Reach(..) if dismisses && !self.is_first_run => return false,
             _ if dismisses => self.restart(),
             Step::Provider(picker) => {
                 if let Outcome::Done(choice) = picker.handle(input) {
@@ -89,12 +91,21 @@ impl Setup {
                 }
             }
             Step::Model(picker) => match picker.handle(input) {
+                Outcome::Done(ModelChoice::Model { provider, model }) if self.is_first_run => {
+                    self.calls.choose(provider, model, true)
+                }
                 Outcome::Done(ModelChoice::Model { provider, model }) => {
-                    self.calls.choose(provider, model)
+                    let picker = choices::reach(&model);
+                    self.go(Step::Reach((provider, model), picker));
                 }
                 Outcome::Done(ModelChoice::AddProvider) => self.restart(),
                 Outcome::Pending | Outcome::Dismissed => {}
             },
+            Step::Reach((provider, model), picker) => {
+                if let Outcome::Done(is_default) = picker.handle(input) {
+                    self.calls.choose(provider.clone(), model.clone(), is_default);
+                }
+            }
             Step::Waiting | Step::Login(..) => {}
         }
         true
@@ -170,7 +181,7 @@ impl Setup {
             Ok(Reply::Models(provider, listed)) => {
                 let wanted = provider
                     .map_or(self.current.clone(), |provider| (provider.id, provider.default_model));
-                self.go(Step::Model(choices::models(&listed.models, wanted)));
+                self.go(Step::Model(choices::models(&listed.models, wanted, self.is_first_run)));
                 self.notes = listed.problems;
             }
             Ok(Reply::Chosen(options)) => return Some(options),

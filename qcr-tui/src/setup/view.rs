@@ -24,6 +24,7 @@ impl Setup {
         match &mut self.step {
             Step::Provider(picker) => frame.append(picker.view(rest)),
             Step::Model(picker) => frame.append(picker.view(rest)),
+            Step::Reach(_, picker) => frame.append(picker.view(rest)),
             Step::Address(provider, field) => {
                 frame.append(say(&t!("setup.address", provider = provider.title), theme::STRONG));
                 frame.append(field.view(canvas.width));
@@ -43,7 +44,7 @@ impl Setup {
                 frame.append(say(&t!("setup.waiting"), theme::FAINT))
             }
         }
-        if !matches!(self.step, Step::Provider(_) | Step::Model(_)) {
+        if !matches!(self.step, Step::Provider(_) | Step::Model(_) | Step::Reach(..)) {
             frame.append(say(
                 &canvas.keys.hints(&[(Context::Select, Action::Dismiss, t!("hint.back"))]),
                 theme::FAINT,

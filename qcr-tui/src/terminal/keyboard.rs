@@ -74,7 +74,7 @@ fn read(stopped: &PipeReader, events: &UnboundedSender<Event>) -> io::Result<()>
 ///
 /// A letter that comes alone passes at once; other keys that could be pasted are held until the
 /// burst ends. If text follows a line break or a tab, it was a paste; a command and its Enter
-/// were not.
+/// were not. A digit can answer a question, so one that text follows starts a paste too.
 #[derive(Default)]
 struct Burst {
     held: Vec<Event>,
@@ -86,7 +86,8 @@ impl Burst {
     /// Returns the event if it need not be held.
     fn push(&mut self, event: Event, is_alone: bool) -> Option<Event> {
         let character = event.as_key_press_event().and_then(character);
-        if self.held.is_empty() && character.is_none_or(|c| is_alone && !c.is_control()) {
+        let is_harmless = |c: char| !c.is_control() && !c.is_ascii_digit();
+        if self.held.is_empty() && character.is_none_or(|c| is_alone && is_harmless(c)) {
             return Some(event);
         }
         self.is_paste |= self.has_break && character.is_some_and(|c| !c.is_control());
@@ -95,8 +96,15 @@ impl Burst {
         None
     }
 
-    fn finish(self) -> Vec<Event> {
+    fn finish(mut self) -> Vec<Event> {
         if !self.is_paste {
+            let line = self.held.iter().map_while(|event| {
+                event.as_key_press_event().and_then(character).filter(|c| !c.is_control())
+            });
+            let line: Vec<_> = line.collect();
+            if let ['0'..='9', _, ..] = line[..] {
+                self.held.splice(..line.len(), [Event::Paste(line.iter().collect())]);
+            }
             return self.held;
         }
         let mut text = String::new();

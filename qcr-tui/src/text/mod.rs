@@ -148,6 +148,11 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// Of a progress bar, which redraws itself after a CR, its last state. Any other line is itself.
+pub fn last_drawn(line: &str) -> &str {
+    line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default()
+}
+
 /// The cells that `text` takes once it is escaped.
 pub fn cells(text: &str) -> usize {
     visible(text).width()

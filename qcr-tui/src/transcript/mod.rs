@@ -4,6 +4,7 @@ mod feed;
 pub mod note;
 mod pager;
 mod search;
+pub mod todos;
 mod tool;
 
 use qcr_client::show::mode_name;
@@ -56,6 +57,9 @@ fn render(event: &Event, detail: Detail, width: usize) -> Vec<Row> {
         Some(Kind::Retracted(retracted)) => retraction(retracted, width),
         Some(Kind::Answered(answer)) if answer.decision() == Decision::AllowForSession => {
             note::info(&t!("event.allowed_for_session"), width)
+        }
+        Some(Kind::Answered(answer)) if answer.decision() == Decision::AllowAlways => {
+            note::info(&t!("event.allowed_always"), width)
         }
         Some(Kind::Rewound(_)) => note::info(&t!("event.rewound"), width),
         Some(Kind::Notice(notice)) => note::warning(&notice.text, width),

@@ -5,7 +5,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use rust_i18n::t;
 
-use super::{Detail, MARGIN, entry};
+use super::{Detail, MARGIN, entry, todos};
 use crate::text::{self, Row, diff, theme};
 
 const OUTPUT_ROWS: usize = 5;
@@ -44,6 +44,7 @@ pub(super) fn finished(call: &CallFinished, detail: Detail, width: usize) -> Vec
             });
             rows
         }
+        _ if is_ok && call.tool == "TodoWrite" => todos::written(content, detail, room),
         Excerpt::Count if is_ok && detail == Detail::Folded && content.contains('\n') => {
             let lines = t!("text.lines", count = content.lines().count());
             heading.push(Span::styled(format!(" · {lines}"), theme::FAINT));
@@ -93,10 +94,9 @@ fn output(content: &str, excerpt: Excerpt, detail: Detail, width: usize) -> Vec<
     }
 }
 
-/// One row for a line. Of a progress bar, which redraws itself after a CR, that is its last state.
+/// One row for a line.
 fn clipped(line: &str, width: usize) -> Row {
-    let last = line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default();
-    text::fit([gutter(), Span::styled(last, theme::FAINT)], width)
+    text::fit([gutter(), Span::styled(text::last_drawn(line), theme::FAINT)], width)
 }
 
 fn gutter() -> Span<'static> {

@@ -33,6 +33,10 @@ pub fn choices(question: &Question) -> Vec<(Pick, String)> {
             choices.push((no, t!("question.no")));
             choices
         }
+        Some(Kind::Choice(choice)) if choice.options.is_empty() => vec![
+            (Pick::Explain(Decision::Allow), t!("question.other")),
+            (Pick::Decide(Decision::Deny), t!("question.decline")),
+        ],
         Some(Kind::Choice(choice)) => {
             let pick = if choice.multi_select { Pick::Tick } else { Pick::Say };
             let mut choices =

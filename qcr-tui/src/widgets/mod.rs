@@ -6,12 +6,16 @@ mod field;
 mod menu;
 mod picker;
 mod question;
+mod sheet;
+mod state;
 
 pub use editor::Editor;
 pub use field::Field;
 pub use menu::{Item, Menu};
 pub use picker::Picker;
 pub use question::{Answer, QuestionPanel};
+pub use sheet::Sheet;
+pub use state::session_state;
 
 /// What became of an input that went to a dialog.
 pub enum Outcome<T> {

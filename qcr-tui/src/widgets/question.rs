@@ -1,7 +1,6 @@
 //! A question that waits for the user: an approval, a plan, a pause or the model's own.
 
 use std::borrow::Cow;
-use std::time::Duration;
 
 use qcr_proto::v1::question::Kind;
 use qcr_proto::v1::{AnswerRequest, Decision, Question, Session};
@@ -10,14 +9,10 @@ use rust_i18n::t;
 use tokio::time::Instant;
 
 use super::choices::{Pick, choices};
-use super::{Field, Outcome};
+use super::{Field, Outcome, Sheet};
 use crate::keys::{Action, Context, Input};
 use crate::screen::Canvas;
 use crate::text::{self, Frame, Row, diff, markdown, theme};
-
-/// A key that comes sooner after the question, or after typing, was meant for something else.
-const GRACE: Duration = Duration::from_millis(500);
-const BAR: &str = "┃ ";
 
 pub struct Answer {
     pub request: AnswerRequest,
@@ -27,17 +22,11 @@ pub struct Answer {
 pub struct QuestionPanel {
     session_id: String,
     question: Question,
-    selected: usize,
+    sheet: Sheet,
     /// The options chosen so far, where there may be several.
     ticked: Vec<String>,
     /// Open once the user has made a choice that takes words.
     reason: Option<(Decision, Field)>,
-    ready_at: Instant,
-    /// The command, diff or plan, and the width that it was laid out for.
-    body: (Vec<Row>, usize),
-    top: usize,
-    /// How many rows of the body were last shown.
-    page: usize,
 }
 
 impl QuestionPanel {
@@ -51,13 +40,9 @@ impl QuestionPanel {
         *panel = asked.map(|(session, question)| Self {
             session_id: session.id.clone(),
             question: question.clone(),
-            selected: 0,
+            sheet: Sheet::new(),
             ticked: Vec::new(),
             reason: None,
-            ready_at: Instant::now() + GRACE,
-            body: Default::default(),
-            top: 0,
-            page: 1,
         });
         panel.is_some()
     }
@@ -71,12 +56,23 @@ impl QuestionPanel {
 
     /// Takes no answer for a moment.
     pub fn hold_off(&mut self) {
-        self.ready_at = Instant::now() + GRACE;
+        self.sheet.hold_off();
     }
 
     /// When it will start to take answers, if it does not yet.
     pub fn ready_at(&self) -> Option<Instant> {
-        Some(self.ready_at).filter(|&at| at > Instant::now())
+        self.sheet.ready_at()
+    }
+
+    fn is_open_ended(&self) -> bool {
+        matches!(&self.question.kind, Some(Kind::Choice(choice)) if choice.options.is_empty())
+    }
+
+    /// The user is free to answer. A question without options goes straight to its field.
+    pub fn invite(&mut self) {
+        if self.is_open_ended() && self.reason.is_none() {
+            self.reason = Some((Decision::Allow, Field::new(t!("question.own_answer"))));
+        }
     }
 
     pub fn wants_reason(&self) -> bool {
@@ -85,12 +81,7 @@ impl QuestionPanel {
 
     /// Pages through a long body. Returns false for any other input.
     pub fn scroll(&mut self, input: &Input) -> bool {
-        match input {
-            Input::Action(Action::PageUp) => self.top = self.top.saturating_sub(self.page),
-            Input::Action(Action::PageDown) => self.top += self.page,
-            _ => return false,
-        }
-        true
+        self.sheet.scroll(input)
     }
 
     /// `Dismissed` means that the input is not for this panel.
@@ -105,20 +96,11 @@ impl QuestionPanel {
             }
             return Outcome::Pending;
         }
-        let choices = choices(&self.question);
-        let last = choices.len() - 1;
-        let chosen = match input {
-            Input::Action(Action::Up) => return self.select(self.selected.saturating_sub(1)),
-            Input::Action(Action::Down) => return self.select(last.min(self.selected + 1)),
-            _ if self.ready_at().is_some() => return Outcome::Dismissed,
-            Input::Action(Action::Accept) => self.selected,
-            Input::Action(Action::Yes) => 0,
-            Input::Action(Action::No) => last,
-            Input::Char(digit @ '1'..='9') => *digit as usize - '1' as usize,
-            _ => return Outcome::Dismissed,
-        };
-        let Some((pick, label)) = choices.into_iter().nth(chosen) else {
-            return Outcome::Dismissed;
+        let mut choices = choices(&self.question);
+        let (pick, label) = match self.sheet.choose(input, choices.len()) {
+            Outcome::Done(index) => choices.swap_remove(index),
+            Outcome::Pending => return Outcome::Pending,
+            Outcome::Dismissed => return Outcome::Dismissed,
         };
         match pick {
             Pick::Decide(decision) => return self.answer(decision, String::new()),
@@ -136,11 +118,6 @@ impl QuestionPanel {
             Pick::SendTicked if self.ticked.is_empty() => {}
             Pick::SendTicked => return self.answer(Decision::Allow, self.ticked.join("\n")),
         }
-        self.select(chosen)
-    }
-
-    fn select(&mut self, index: usize) -> Outcome<Answer> {
-        self.selected = index;
         Outcome::Pending
     }
 
@@ -163,20 +140,26 @@ impl QuestionPanel {
 
     /// One line that says what is asked.
     fn headline(question: &Question) -> Cow<'static, str> {
-        match &question.kind {
+        let asked = match &question.kind {
             Some(Kind::Approval(approval)) => {
                 let tool = approval.call.as_ref().map_or("", |call| &call.name);
                 t!("question.approval", tool = tool, reason = approval.reason)
             }
-            Some(Kind::Choice(_)) => t!("question.choice"),
+            Some(Kind::Choice(_)) if question.from.is_empty() => t!("question.choice"),
+            Some(Kind::Choice(_)) => return t!("question.choice_from", name = question.from),
             Some(Kind::Plan(_)) => t!("question.plan"),
             Some(Kind::Pause(_)) => t!("question.pause"),
             None => t!("question.unknown"),
+        };
+        if question.from.is_empty() {
+            asked
+        } else {
+            t!("question.from", name = question.from, question = asked)
         }
     }
 
-    fn lay_out_body(&self, width: usize) -> Vec<Row> {
-        match &self.question.kind {
+    fn body(question: &Question, width: usize) -> Vec<Row> {
+        match &question.kind {
             Some(Kind::Approval(approval)) => {
                 let mut rows = text::wrap([Span::styled(&approval.subject, theme::STRONG)], width);
                 rows.extend(diff::render(&approval.diff, width));
@@ -191,27 +174,15 @@ impl QuestionPanel {
 
     /// `hint` goes on the last row. Only a `focused` panel marks a choice.
     pub fn view(&mut self, canvas: Canvas, focused: bool, hint: String) -> Frame {
-        let width = canvas.width.saturating_sub(text::cells(BAR));
-        let mut frame = Frame::from(text::wrap(
-            [Span::styled(Self::headline(&self.question), theme::ATTENTION)],
-            width,
-        ));
-        let mut footer = Frame::from(vec![Row::default()]);
-        let active = focused && self.ready_at().is_none();
-        for (index, (pick, label)) in choices(&self.question).into_iter().enumerate() {
-            let (marker, style) = match (active, index == self.selected) {
-                (true, true) => ('›', theme::SELECTED),
-                (true, false) => (' ', theme::PLAIN),
-                (false, _) => (' ', theme::FAINT),
-            };
-            let tick = match pick {
-                Pick::Tick if self.ticked.contains(&label) => "[x] ",
-                Pick::Tick => "[ ] ",
-                _ => "",
-            };
-            let number = Span::styled(format!("{marker} {}. {tick}", index + 1), style);
-            footer.append(text::item(number, [Span::styled(label, style)], width));
-        }
+        let width = Sheet::room(canvas);
+        let is_only_field = self.is_open_ended() && self.wants_reason();
+        let choices = choices(&self.question).into_iter().filter(|_| !is_only_field);
+        let choices = choices.map(|(pick, label)| match pick {
+            Pick::Tick if self.ticked.contains(&label) => ("[x] ", label),
+            Pick::Tick => ("[ ] ", label),
+            _ => ("", label),
+        });
+        let mut footer = self.sheet.choices(choices, focused, width);
         let hint = match &mut self.reason {
             Some((_, field)) => {
                 footer.append(field.view(width));
@@ -223,38 +194,13 @@ impl QuestionPanel {
             None => hint,
         };
         footer.push(Span::styled(hint, theme::FAINT).into());
-        let room = canvas.less(frame.rows.len() + footer.rows.len());
-        frame.append(self.body_view(Canvas { width, ..room }));
-        frame.append(footer);
-        Frame {
-            rows: text::indent(&Span::styled(BAR, theme::ATTENTION), frame.rows),
-            caret: frame.caret.map(|(x, y)| (x + text::cells(BAR), y)),
-        }
-    }
-
-    fn body_view(&mut self, canvas: Canvas) -> Vec<Row> {
-        if self.body.1 != canvas.width {
-            self.body = (self.lay_out_body(canvas.width), canvas.width);
-        }
-        let body = &self.body.0;
-        if body.len() <= canvas.height.max(1) {
-            return body.clone();
-        }
-        self.page = canvas.less(1).height.max(1);
-        self.top = self.top.min(body.len() - self.page);
-        let mut rows = body[self.top..][..self.page].to_vec();
-        let place = t!(
-            "question.rows",
-            first = self.top + 1,
-            last = self.top + self.page,
-            count = body.len()
-        );
-        let keys = canvas.keys.hints(&[
-            (Context::Scroll, Action::PageDown, t!("hint.more")),
-            (Context::Scroll, Action::PageUp, t!("hint.back")),
-        ]);
-        rows.push(Span::styled(format!("{place} · {keys}"), theme::ATTENTION).into());
-        rows
+        let question = &self.question;
+        self.sheet.view(
+            canvas,
+            &Self::headline(question),
+            |width| Self::body(question, width),
+            footer,
+        )
     }
 }
 
@@ -264,6 +210,7 @@ mod tests {
 
     use super::*;
     use crate::keys::Keymap;
+    use crate::widgets::sheet::GRACE;
 
     fn panel(kind: Kind) -> QuestionPanel {
         let question = Some(Question { id: "q".into(), kind: Some(kind), ..Question::default() });

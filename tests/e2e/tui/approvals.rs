@@ -49,6 +49,7 @@ fn an_edit_shows_its_diff_and_a_no_carries_its_reason() {
     insta::assert_snapshot!(from(&window.wait_for(READY), "┃"));
     assert!(window.output().contains("\x1b]9;qcr: Needs you"));
     window.press("4");
+    window.wait_for("What should it do instead?");
     window.submit("spell numbers out");
     window.wait_for_answer("Understood.");
     assert!(world.model.request(1).tool_results()[0].contains("spell numbers out"));
@@ -140,17 +141,13 @@ fn the_models_question_takes_one_option_several_or_free_words() {
         Reply::text("Thanks."),
     ]);
     let window = Window::open(&world, &["ask me"]);
-    let ready = |question| {
-        window.wait_until(question, |screen| screen.contains(question) && screen.contains("┃ › 1."))
-    };
-    ready("┃ One?");
-    window.press("2");
-    ready("┃ Several?");
-    window.press("13");
+    window.decide("┃ One?", '2');
+    window.decide("┃ Several?", '1');
+    window.decide("[x] Red", '3');
     insta::assert_snapshot!(from(&window.wait_for("[x] Blue"), "┃"));
     window.press("4");
-    ready("┃ Other?");
-    window.press("4");
+    window.decide("┃ Other?", '4');
+    window.wait_for("Your answer");
     window.submit("Mauve");
     window.wait_for_answer("Thanks.");
     let named = |result: &String| {
@@ -158,4 +155,43 @@ fn the_models_question_takes_one_option_several_or_free_words() {
     };
     let answers: Vec<Vec<_>> = world.model.request(3).tool_results().iter().map(named).collect();
     assert_eq!(answers, [vec!["Green"], vec!["Red", "Blue"], vec!["Mauve"]]);
+}
+
+#[test]
+fn a_yes_for_always_holds_in_the_next_session() {
+    let world = World::asking();
+    for _ in 0..2 {
+        world.model.script([Reply::shell("touch made"), Reply::text("Made.")]);
+    }
+    let window = Window::open(&world, &["work"]);
+    window.decide("3. Yes, and always: Shell(touch", '3');
+    assert!(window.wait_for_answer("Made.").contains("Allowed in this project from now on"));
+    std::fs::remove_file(world.project.join("made")).unwrap();
+    Window::open(&world, &["again"]).wait_for_answer("Made.");
+    assert!(world.exists("made"));
+}
+
+#[test]
+fn the_workspace_mode_edits_the_project_unasked_but_asks_about_the_rest() {
+    let world = World::asking();
+    let outside = world.home.join("outside");
+    let write = |path: &str| Reply::call("WriteFile", json!({"path": path, "content": "x"}));
+    world.model.script([write("inside"), write(outside.to_str().unwrap())]);
+    let window = Window::chat(&world);
+    window.submit("/mode workspace");
+    window.wait_for("scripted · workspace");
+    window.submit("write both");
+    assert!(from(&window.wait_for(READY), "┃").contains("outside"));
+    assert!(world.exists("inside") && !outside.exists());
+}
+
+#[test]
+fn a_pasted_line_that_starts_with_a_digit_goes_to_the_draft() {
+    let world = World::asking();
+    world.model.script([Reply::shell("touch made")]);
+    let window = Window::open(&world, &["work"]);
+    window.wait_for(READY);
+    window.type_text("1 file is wrong");
+    assert_eq!(window.caret_row(), "› 1 file is wrong");
+    assert!(!world.exists("made") && world.question().to_string().contains("touch made"));
 }

@@ -38,11 +38,6 @@ fn list_models(server: &Model) {
         .respond(move |request| (request.path == "/v1/models").then(|| Reply::json(200, &models)));
 }
 
-fn choose(window: &Window, list: &str, filter: &str) {
-    window.wait_for(list);
-    window.submit(filter);
-}
-
 #[test]
 fn a_first_run_offers_the_server_that_is_running_and_keeps_the_prompt() {
     let server = server();
@@ -52,7 +47,7 @@ fn a_first_run_offers_the_server_that_is_running_and_keeps_the_prompt() {
         from(&window.wait_for("Welcome"), "Welcome").replace(&server.url, "<url>")
     );
     window.press(ENTER);
-    choose(&window, "Choose a model", "small");
+    window.pick("Choose a model", "small");
     window.wait_for("small-model · auto");
     assert_eq!(window.caret_row(), "› my first prompt");
     window.press(ENTER);
@@ -66,7 +61,7 @@ fn a_key_is_saved_and_used_but_never_shown_or_kept_in_the_history() {
     let server = server();
     let world = fresh(json!({"groq": {"api_base": server.url}}));
     let window = Window::open(&world, &[]);
-    choose(&window, "Choose a provider", "groq");
+    window.pick("Choose a provider", "groq");
     window.wait_for("Your key for Groq");
     window.press("\x1b[200~not a key\x1b[201~\r");
     window.wait_for("no key has");
@@ -75,7 +70,7 @@ fn a_key_is_saved_and_used_but_never_shown_or_kept_in_the_history() {
     window.press("\x1b[200~gsk-secret\r\x1b[201~");
     window.wait_for("••••");
     window.press(ENTER);
-    choose(&window, "Choose a model", "unlisted-model");
+    window.pick("Choose a model", "unlisted-model");
     window.wait_for("unlisted-model · auto");
     window.submit("hi");
     assert_eq!(server.request(0).headers["authorization"], "Bearer gsk-secret");
@@ -105,10 +100,10 @@ fn a_device_sign_in_shows_its_code_until_it_is_granted() {
         _ => None,
     });
     let window = Window::open(&world, &[]);
-    choose(&window, "Choose a provider", "Qwen OAuth");
+    window.pick("Choose a provider", "Qwen OAuth");
     assert!(window.wait_for("ABCD-1234").contains(&url("page")));
     granted.store(true, Ordering::SeqCst);
-    choose(&window, "Choose a model", "large");
+    window.pick("Choose a model", "large");
     window.wait_for("large-model · auto");
     window.submit("hi");
     window.wait_for_answer("Hello.");
@@ -127,9 +122,20 @@ fn the_model_changes_in_the_middle_of_a_session() {
     window.press(ESC);
     window.wait_for("scripted · auto");
     window.submit("/model");
-    choose(&window, "Choose a model", "large-m");
+    window.pick("Choose a model", "large-m");
+    window.pick("Use large-model", "only");
     window.wait_for("large-model · auto");
     window.submit("second");
     let request = world.model.request(1);
     assert!(request.body["model"] == "large-model" && request.text.contains("One."));
+
+    let saved =
+        || std::fs::read_to_string(world.qcr_home().join("settings.json")).unwrap_or_default();
+    assert!(!saved().contains("large-model"));
+    window.wait_for_answer("Two.");
+    window.submit("/model");
+    window.pick("Choose a model", "small-m");
+    window.pick("Use small-model", "new ones");
+    window.wait_for("small-model · auto");
+    assert!(saved().contains("small-model"));
 }

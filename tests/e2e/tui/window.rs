@@ -108,6 +108,20 @@ impl Window {
         });
     }
 
+    /// Waits for the list with this title, and takes the best match for `filter`.
+    #[track_caller]
+    pub fn pick(&self, title: &str, filter: &str) {
+        self.wait_for(title);
+        self.submit(filter);
+    }
+
+    /// Waits until a question that shows `text` takes an answer, and gives it.
+    #[track_caller]
+    pub fn decide(&self, text: &str, choice: char) {
+        self.wait_until(text, |screen| screen.contains(text) && screen.contains("┃ › "));
+        self.press(choice.to_string());
+    }
+
     pub fn resize(&self, cols: u16, rows: u16) {
         let mut display = self.display.lock().unwrap();
         display.emulator.screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
