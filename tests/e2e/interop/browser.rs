@@ -13,7 +13,9 @@ const PAGE: &str = "<title>Form</title><input aria-label=Name id=n>\
 fn with_page() -> (World, String) {
     let site = Model::start();
     site.respond(|_| Some(Reply::page(200, "text/html", PAGE)));
-    (world_with_chromium("AGENT_BROWSER_EXECUTABLE_PATH"), site.url)
+    let world = world_with_chromium("AGENT_BROWSER_EXECUTABLE_PATH");
+    world.settings(&json!({"permissions": {"allow": ["WebFetch(domain:127.0.0.1)"]}}));
+    (world, site.url)
 }
 
 fn browse(world: &World, calls: impl IntoIterator<Item = Value>) -> Vec<String> {
