@@ -50,6 +50,9 @@ pub enum Command {
     Config(crate::commands::config::Command),
     /// Answer a question in the inbox
     Answer(inbox::Answer),
+    /// Install, list, update or remove plugins
+    #[command(subcommand)]
+    Plugin(crate::commands::plugin::Command),
     /// Check the set-up, and say what to mend
     Doctor(Listing),
     /// Sum up tokens, cache hits and cost

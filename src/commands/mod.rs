@@ -8,6 +8,7 @@ mod doctor;
 pub mod inbox;
 pub mod job;
 pub mod models;
+pub mod plugin;
 pub mod session;
 pub mod trust;
 pub mod usage;
@@ -32,6 +33,7 @@ pub async fn run(cli: Cli) -> Result {
         Some(Command::Models(args)) => models::list(&client, args).await,
         Some(Command::Config(command)) => config::run(&client, command).await,
         Some(Command::Answer(args)) => inbox::answer(&client, args).await,
+        Some(Command::Plugin(command)) => plugin::run(&client, command).await,
         Some(Command::Doctor(listing)) => doctor::run(&client, listing.json).await,
         Some(Command::Usage(args)) => usage::run(&client, args).await,
         Some(Command::Trust(args)) => trust::run(&client, args).await,

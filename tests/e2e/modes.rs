@@ -70,6 +70,8 @@ fn table(server: &str) -> Vec<(&'static str, Value, &'static str)> {
         ("Shell", shell("cat innocent"), READ_ELSEWHERE),
         ("Shell", shell("touch touched"), COMMAND),
         ("Shell", json!({"command": "touch free", "unsandboxed": true}), BEYOND),
+        ("GetSkill", json!({"name": "e2e-fix"}), FREE),
+        ("WriteFile", write(".claude/skills/new/SKILL.md"), SETTINGS),
         ("Job", json!({"action": "list"}), FREE),
         ("WebFetch", json!({ "url": server }), ALWAYS_ASKS),
         ("WebSearch", json!({"query": "rust"}), ALWAYS_ASKS),

@@ -416,3 +416,14 @@ fn pytest_runs_tests() {
     let [result] = run(&world, ["pytest -q"]);
     assert!(result.contains("1 passed"), "{result}");
 }
+
+#[test]
+fn a_plugins_programs_run_confined_and_cannot_be_changed() {
+    let Some(world) = sandboxed(&[]) else { return };
+    let program = world.qcr_home().join("plugins/kit/bin/kit-greet");
+    crate::plugins::program(&world, &program, "echo greetings");
+    let command = format!("kit-greet; echo changed > {}; ls $QCR_HOME", program.display());
+    let result = world.use_tool("Shell", json!({ "command": command }));
+    assert!(result.contains("greetings") && !result.contains("qcr.db"), "{result}");
+    assert!(!world.read(program).contains("changed"));
+}

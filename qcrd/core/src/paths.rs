@@ -61,6 +61,12 @@ impl Places {
         file.write_all(text.as_bytes()).map(|()| path)
     }
 
+    /// The user's skills and plugins, whose files the model may read.
+    pub fn skill_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let claude = self.home.as_ref().map(|home| home.join(".claude/skills"));
+        ["skills", "plugins"].map(|name| self.qcr_home.join(name)).into_iter().chain(claude)
+    }
+
     pub fn user_memory(&self) -> PathBuf {
         self.qcr_home.join("QCR.md")
     }

@@ -97,7 +97,8 @@ impl Running {
         });
     }
 
-    async fn until_exit(&mut self, sink: &mut impl Sink) -> io::Result<Ending> {
+    /// Waits for the shell alone.
+    pub async fn until_exit(&mut self, sink: &mut impl Sink) -> io::Result<Ending> {
         tokio::select! {
             biased;
             ending = self.process.wait() => return ending,

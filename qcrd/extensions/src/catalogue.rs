@@ -7,10 +7,11 @@ use qcr_core::gate::{Effect, Gate, Mode, Verdict};
 use qcr_core::paths::Places;
 use qcr_core::settings::Settings;
 use qcr_core::text::one_line;
+use qcr_core::tool::{Context, ToolError, blocking};
 
 use crate::entry::{Entry, Kind, Origin};
-use crate::files::{self, children, file_name, inside};
-use crate::plugins;
+use crate::files::{self, children, file_name, inside, is_called, is_skill_file};
+use crate::plugins::{self, Plugin};
 use crate::problem::{Problem, noting};
 
 /// How deep commands and agents may be sorted into folders. It also ends a loop of links.
@@ -36,19 +37,11 @@ impl Catalogue {
     /// Reads the files of these kinds as they are now.
     pub fn load(places: &Places, settings: &Settings, kinds: &[Kind]) -> Self {
         let found = plugins::discover(places, settings);
-        let catalogue = Self { entries: Vec::new(), problems: found.problems };
+        let mut catalogue = Self { entries: Vec::new(), problems: found.problems };
+        catalogue.problems.extend(plugins::awaiting_trust(places, settings));
         let mut loader = Loader { places, settings, catalogue };
-        for plugin in found.plugins.into_iter().map(Arc::new) {
-            for &kind in kinds {
-                let paths = match kind {
-                    Kind::Skill => &plugin.skills,
-                    Kind::Command => &plugin.commands,
-                    Kind::Agent => &plugin.agents,
-                };
-                paths
-                    .iter()
-                    .for_each(|path| loader.add(kind, path, &Origin::Plugin(plugin.clone())));
-            }
+        for plugin in found.plugins {
+            loader.add_plugin(&Arc::new(plugin), kinds);
         }
         for (folder, origin) in folders(places, settings) {
             for &kind in kinds {
@@ -63,23 +56,39 @@ impl Catalogue {
         loader.catalogue
     }
 
+    /// [`Self::load`] for a session, off the async threads.
+    pub(crate) async fn of(cx: &Context, kinds: Vec<Kind>) -> Result<Self, ToolError> {
+        let (places, settings) = (cx.places.clone(), cx.settings.clone());
+        blocking(move || Ok(Self::load(&places, &settings, &kinds))).await
+    }
+
+    pub(crate) fn of_plugin(places: &Places, settings: &Settings, plugin: &Arc<Plugin>) -> Self {
+        let mut loader = Loader { places, settings, catalogue: Self::default() };
+        loader.add_plugin(plugin, &Kind::ALL);
+        loader.catalogue
+    }
+
     /// Each entry that its own name leads to.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        let wins = |entry: &&Entry| {
-            let mut rivals = self.entries.iter().filter(|other| other.kind == entry.kind);
-            let winner = rivals.find(|other| other.answers_to(&entry.name));
-            winner.is_some_and(|winner| std::ptr::eq(winner, *entry))
-        };
-        self.entries.iter().filter(wins)
+        self.entries.iter().filter(|entry| is_same(self.get(entry.kind, &entry.name), entry))
     }
 
-    pub fn get(&self, name: &str) -> Option<&Entry> {
-        self.entries.iter().find(|entry| entry.answers_to(name))
+    /// What a person runs with `/name`.
+    pub fn command(&self, name: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.for_user && entry.answers_to(name))
     }
 
-    /// Like [`Self::get`], with an error that tells a model what there is.
+    pub fn commands(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| is_same(self.command(&entry.name), entry))
+    }
+
+    fn get(&self, kind: Kind, name: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.kind == kind && entry.answers_to(name))
+    }
+
+    /// The error tells a model what there is.
     pub fn find(&self, kind: Kind, name: &str) -> Result<&Entry, NotFound> {
-        self.get(name.trim()).ok_or_else(|| {
+        self.get(kind, name.trim()).ok_or_else(|| {
             let names = self.entries().filter(|entry| entry.for_model);
             let names: Vec<_> = names.map(|entry| entry.name.as_str()).collect();
             let known = match self.broken(name) {
@@ -97,6 +106,10 @@ impl Catalogue {
         let mut of_entries = self.problems.iter().filter(|problem| is_markdown(&problem.file));
         of_entries.find(|problem| stem(&problem.file).eq_ignore_ascii_case(name))
     }
+}
+
+fn is_same(winner: Option<&Entry>, entry: &Entry) -> bool {
+    winner.is_some_and(|winner| std::ptr::eq(winner, entry))
 }
 
 /// qcr's own folders come before Claude Code's, and the project's before the user's.
@@ -121,6 +134,18 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
+    fn add_plugin(&mut self, plugin: &Arc<Plugin>, kinds: &[Kind]) {
+        let origin = Origin::Plugin(plugin.clone());
+        for &kind in kinds {
+            let paths = match kind {
+                Kind::Skill => &plugin.skills,
+                Kind::Command => &plugin.commands,
+                Kind::Agent => &plugin.agents,
+            };
+            paths.iter().for_each(|path| self.add(kind, path, &origin));
+        }
+    }
+
     /// `path` is one file, one skill's folder, or a folder of those.
     fn add(&mut self, kind: Kind, path: &Path, origin: &Origin) {
         self.walk(kind, path, origin, &[]);
@@ -180,14 +205,6 @@ impl Loader<'_> {
 
 fn is_markdown(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
-}
-
-fn is_called(path: &Path, name: &str) -> bool {
-    path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name))
-}
-
-fn is_skill_file(path: &Path) -> bool {
-    is_called(path, "SKILL.md")
 }
 
 /// The name that a file has by its place.

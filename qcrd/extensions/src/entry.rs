@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use qcr_core::paths::Places;
 use qcr_core::text::one_line;
+use qcr_core::tool::Context;
 
+use crate::files::is_skill_file;
 use crate::frontmatter::{Document, FrontmatterError};
 use crate::plugins::Plugin;
+use crate::template::Values;
 
 const MAX_DESCRIPTION_CHARS: usize = 1_024;
 
@@ -19,6 +22,8 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Self; 3] = [Self::Command, Self::Skill, Self::Agent];
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Skill => "skill",
@@ -121,7 +126,21 @@ impl Entry {
         self.short_names.iter().any(|own| own.eq_ignore_ascii_case(short.unwrap_or(name)))
     }
 
-    pub(crate) fn folder(&self) -> Option<&Path> {
+    pub(crate) fn values(&self, cx: &Context) -> Values {
+        let mut variables = self.variables(&cx.places);
+        variables.push(("SESSION_ID", cx.session.as_str().into()));
+        Values::new(variables)
+    }
+
+    /// A skill that has a folder of its own refers to the files in it.
+    pub(crate) fn with_folder(&self, text: String) -> String {
+        match self.folder().filter(|_| self.file.as_deref().is_some_and(is_skill_file)) {
+            Some(folder) => format!("{text}\n\n[This skill's files are in {}]", folder.display()),
+            None => text,
+        }
+    }
+
+    fn folder(&self) -> Option<&Path> {
         self.file.as_deref()?.parent()
     }
 

@@ -47,9 +47,17 @@ pub(crate) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
+pub(crate) fn is_called(path: &Path, name: &str) -> bool {
+    path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name))
+}
+
+pub(crate) fn is_skill_file(path: &Path) -> bool {
+    is_called(path, "SKILL.md")
+}
+
 /// The real path of `relative`, which must exist and lie in `root`, itself a real path.
 pub(crate) fn inside(root: &Path, relative: impl AsRef<Path>) -> Result<PathBuf, Problem> {
-    let path = root.join(relative);
+    let path = PathBuf::from_iter(root.join(relative).components());
     match path.canonicalize() {
         Ok(real) if real.starts_with(root) => Ok(real),
         Ok(_) => {

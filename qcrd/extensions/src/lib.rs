@@ -9,4 +9,7 @@ mod frontmatter;
 pub mod names;
 pub mod plugins;
 pub mod problem;
+pub mod skills;
+pub mod slash;
+pub mod survey;
 mod template;

@@ -53,10 +53,12 @@ impl Values {
     }
 
     pub fn with_arguments(self, arguments: &str, names: Vec<String>) -> Self {
-        // Prose has lone apostrophes, and in `fix #12` the `#` starts no comment.
-        let quoted = arguments.contains(['"', '\'']).then(|| shlex::split(arguments)).flatten();
-        let words =
-            quoted.unwrap_or_else(|| arguments.split_whitespace().map(String::from).collect());
+        // In `fix #12` the `#` starts no comment, so the splitter is not shown it.
+        let words = match shlex::split(&arguments.replace('#', "\0")) {
+            Some(words) => words.iter().map(|word| word.replace('\0', "#")).collect(),
+            // Prose has lone apostrophes.
+            None => arguments.split_whitespace().map(String::from).collect(),
+        };
         Self { arguments: Some(arguments.into()), words, names, ..self }
     }
 

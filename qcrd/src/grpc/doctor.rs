@@ -8,6 +8,8 @@ use qcr_core::message::ModelName;
 use qcr_core::paths::Places;
 use qcr_core::settings::{self, Loaded, Settings};
 use qcr_core::text::{nearest, one_line};
+use qcr_extensions::catalogue::Catalogue;
+use qcr_extensions::entry::Kind;
 use qcr_proto::v1::CheckStatus::{Ok as Fine, Problem, Warning};
 use qcr_proto::v1::doctor_service_server::DoctorService;
 use qcr_proto::v1::{self, Check, CheckStatus};
@@ -65,6 +67,8 @@ impl Service {
             };
             checks.push(check("settings", Fine, found));
         }
+        let problems = Catalogue::load(places, settings, &Kind::ALL).problems;
+        checks.extend(problems.iter().map(|problem| check("extensions", Warning, problem)));
         let (of_provider, of_memorix) = tokio::join!(
             provider(&self.0.workshop().providers, settings, env),
             self.0.memorix().probe(settings, places, env),

@@ -5,6 +5,7 @@ mod daemon;
 mod decode;
 mod doctor;
 mod encode;
+mod extensions;
 mod jobs;
 mod providers;
 mod records;
@@ -23,7 +24,9 @@ use qcr_proto::MAX_MESSAGE_BYTES;
 use qcr_proto::v1::checkpoint_service_server::CheckpointServiceServer;
 use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
 use qcr_proto::v1::doctor_service_server::DoctorServiceServer;
+use qcr_proto::v1::extension_service_server::ExtensionServiceServer;
 use qcr_proto::v1::job_service_server::JobServiceServer;
+use qcr_proto::v1::plugin_service_server::PluginServiceServer;
 use qcr_proto::v1::provider_service_server::ProviderServiceServer;
 use qcr_proto::v1::record_service_server::RecordServiceServer;
 use qcr_proto::v1::session_service_server::SessionServiceServer;
@@ -48,6 +51,7 @@ pub async fn serve(
     let jobs = JobServiceServer::new(jobs::Service(sessions.clone()));
     let providers = ProviderServiceServer::new(providers::Service(sessions.clone()));
     let doctor = DoctorServiceServer::new(doctor::Service(sessions.clone()));
+    let extensions = Arc::new(extensions::Service::new(sessions.clone()));
     let records = RecordServiceServer::new(records::Service(sessions.clone()));
     let settings = SettingsServiceServer::new(settings::Service(sessions.clone()));
     let trust = TrustServiceServer::new(trust::Service(sessions.clone()));
@@ -59,6 +63,8 @@ pub async fn serve(
         .add_service(providers)
         .add_service(session_service.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(doctor)
+        .add_service(ExtensionServiceServer::from_arc(extensions.clone()))
+        .add_service(PluginServiceServer::from_arc(extensions))
         .add_service(records)
         .add_service(settings)
         .add_service(trust)

@@ -13,6 +13,9 @@ use qcr_core::paths::{Places, follow_links, project_root};
 use qcr_core::settings::{self, Settings, SettingsError};
 use qcr_core::tool::{Models, Observer, Stamp, ToolError};
 use qcr_core::toolbox::Toolbox;
+use qcr_extensions::plugins;
+use qcr_extensions::skills::{GetSkill, Listing};
+use qcr_extensions::slash::SlashCommands;
 use qcr_providers::Providers;
 use qcr_tools::UndoEdit;
 use qcr_tools::checkpoints::{Checkpoints, Recorder};
@@ -66,20 +69,23 @@ impl Workshop {
         let tools = tools.with(qcr_tools::Browser(browsers.clone()));
         let servers = qcr_tools::LanguageServers::default();
         let tools = tools.with(qcr_tools::Lsp(servers.clone()));
+        let tools = tools.with(GetSkill);
         let (providers, tools) =
             (Arc::new(Providers::new(qcr_home)), Arc::new(qcr_core::deferred::with_search(tools)));
+        let observers: Arc<[Box<dyn Observer>]> = Arc::new([
+            Box::new(Recorder(checkpoints.clone())),
+            Box::new(qcr_tools::EditErrors(servers)),
+        ]);
+        let commands = SlashCommands { tools: tools.clone(), observers: observers.clone() };
         Self {
             providers,
             qcr_home: qcr_home.into(),
             outputs: state.join("outputs"),
-            listeners: Arc::new([]),
+            listeners: Arc::new([Box::new(Listing), Box::new(commands)]),
             tools,
             jobs,
             browsers,
-            observers: Arc::new([
-                Box::new(Recorder(checkpoints.clone())),
-                Box::new(qcr_tools::EditErrors(servers)),
-            ]),
+            observers,
             checkpoints,
         }
     }
@@ -179,7 +185,9 @@ impl Workshop {
         let mut withheld = qcr_providers::key_variables(&settings);
         withheld.retain(|key| !settings.env.pass_keys.contains(key));
         withheld.push(TRUST_VARIABLE.into());
-        let env = Arc::new(env.filtered(|name| !withheld.iter().any(|key| key == name)));
+        let mut env = env.filtered(|name| !withheld.iter().any(|key| key == name));
+        plugins::discover(&places, &settings).extend_path(&mut env);
+        let env = Arc::new(env);
         let settings = Arc::new(settings);
         Ok(Kit {
             models: self.models(name, settings.clone(), provider_env),

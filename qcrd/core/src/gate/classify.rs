@@ -27,6 +27,15 @@ const PROTECTED_TREES: &[&str] = &[
 ];
 const PROTECTED_IN_HOME: &[&str] =
     &[".bashrc", ".config", ".gitconfig", ".gnupg", ".ssh", ".zshrc"];
+/// What qcr loads from outside its own folders, in the project and the home directory.
+const EXTENSIONS: &[&str] = &[
+    ".claude/agents",
+    ".claude/commands",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/skills",
+    ".mcp.json",
+];
 /// What is in these may change, but they must stay.
 const PERMANENT: &[&str] = &["/private/tmp", "/private/var", "/root", "/tmp", "/var", "/var/tmp"];
 
@@ -66,14 +75,17 @@ impl Classifier<'_> {
     pub fn read(self, path: &Path) -> Class {
         let (places, folded) = (self.places, fold(path));
         let is_ours = self.is_in_qcr_home(&folded);
+        // A plugin's list of MCP servers may hold their keys.
+        let is_skill = || {
+            !has_secret_name(&folded)
+                && !folded.ends_with("mcp.json")
+                && places.skill_folders().any(|folder| lies_in(path, &folder))
+        };
         if lies_in(path, &places.outputs) || is_ours && path == places.user_memory() {
             Class::ReadProject
-        } else if self.is_secret(&folded) {
-            Class::ReadSecret
-        } else if is_ours {
-            let is_skill = lies_in(path, &places.qcr_home.join("skills"));
-            if is_skill { Class::ReadProject } else { Class::ReadSecret }
-        } else if lies_in(path, &places.project) {
+        } else if is_ours || self.is_secret(&folded) {
+            if is_skill() { Class::ReadProject } else { Class::ReadSecret }
+        } else if lies_in(path, &places.project) || is_skill() {
             Class::ReadProject
         } else {
             Class::ReadElsewhere
@@ -91,6 +103,7 @@ impl Classifier<'_> {
             Class::WriteProtected
         } else if self.is_in_qcr_home(&folded)
             || passes_through(inner, &[".qcr"])
+            || self.is_extension(&folded)
             || leads_here(places.user_settings())
             || leads_here(places.project_settings())
             || leads_here(places.project.join(".qcr"))
@@ -105,6 +118,11 @@ impl Classifier<'_> {
         } else {
             Class::WriteElsewhere
         }
+    }
+
+    fn is_extension(self, folded: &str) -> bool {
+        let mut tops = [&self.places.project].into_iter().chain(&self.places.home);
+        tops.any(|top| EXTENSIONS.iter().any(|name| is_within(folded, &fold(top.join(name)))))
     }
 
     /// Whether removing `path` would take the project, a home or something protected with it.

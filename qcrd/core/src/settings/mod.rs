@@ -4,6 +4,7 @@
 
 mod edit;
 mod explain;
+mod extensions;
 mod file;
 mod key;
 mod layers;

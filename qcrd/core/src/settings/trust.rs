@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::extensions::{self, Extension};
 use super::project::ProjectFile;
 use super::record::{Record, digest};
 use crate::env::{Env, TRUST_VARIABLE};
@@ -56,6 +57,9 @@ impl Trust {
         record: &Record,
         user_mode: Mode,
     ) -> Self {
+        let is_new = |digest: &String| {
+            record.trusted.as_ref().is_some_and(|trusted| !trusted.contains(digest))
+        };
         let entries = || project.iter().flat_map(|project| &project.entries);
         let items = entries().filter(|entry| !entry.is_safe()).map(|entry| {
             let digest =
@@ -64,10 +68,17 @@ impl Trust {
                 file: places.project_settings(),
                 name: entry.key.to_string(),
                 value: entry.value.to_string(),
-                is_new: record.trusted.as_ref().is_some_and(|trusted| !trusted.contains(&digest)),
+                is_new: is_new(&digest),
                 digest,
             }
         });
+        let extensions = extensions::of(places);
+        let has_extensions = !extensions.is_empty();
+        let items =
+            items.chain(extensions.into_iter().map(|Extension { file, name, shown, content }| {
+                let digest = digest(format!("extension {file:?} {name} {content}"));
+                Item { file, name, value: shown.to_string(), is_new: is_new(&digest), digest }
+            }));
         let mut trust =
             Self { state: TrustState::Untrusted, items: items.collect(), needs_decision: false };
         let named =
@@ -80,8 +91,8 @@ impl Trust {
             Some(_) => TrustState::Changed,
             None => TrustState::Untrusted,
         };
-        trust.needs_decision =
-            !trust.state.holds() && entries().any(|entry| !entry.applies_untrusted(user_mode));
+        trust.needs_decision = !trust.state.holds()
+            && (has_extensions || entries().any(|entry| !entry.applies_untrusted(user_mode)));
         trust
     }
 

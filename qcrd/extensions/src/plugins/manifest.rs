@@ -11,6 +11,8 @@ use crate::problem::{Problem, noting};
 /// The first of these that exists is the manifest. A plugin need not have one.
 pub(super) const MANIFESTS: [&str; 3] =
     [".qcr-plugin/plugin.json", ".claude-plugin/plugin.json", "plugin.json"];
+const HOOKS: &[&str] = &["hooks/hooks.json", "hooks.json"];
+const SERVERS: &[&str] = &[".mcp.json", "mcp.json"];
 
 /// An error disables the plugin; what is added to `problems` disables only a part.
 pub(super) fn load(
@@ -28,10 +30,10 @@ pub(super) fn load(
         version: manifest.text("version"),
         description: manifest.text("description").unwrap_or_default(),
         scope,
-        data: data_folder(qcr_home, &name),
+        data: qcr_home.join("plugin-data").join(&name),
         bin: parts.usual("bin"),
-        hooks: parts.configs("hooks", &["hooks/hooks.json", "hooks.json"]),
-        mcp: parts.configs("mcpServers", &[".mcp.json", "mcp.json"]),
+        hooks: parts.configs("hooks", HOOKS),
+        mcp: parts.configs("mcpServers", SERVERS),
         commands: parts.named_or_usual("commands"),
         agents: parts.named_or_usual("agents"),
         skills: parts.skills(),
@@ -48,8 +50,14 @@ pub(super) fn read(root: &Path) -> Result<Config, Problem> {
     Ok(Config { value: read_json(&file)?.unwrap_or_else(|| json!({})), file })
 }
 
-pub(super) fn data_folder(qcr_home: &Path, name: &str) -> PathBuf {
-    qcr_home.join("plugin-data").join(name)
+pub(super) fn exists(root: &Path) -> bool {
+    MANIFESTS.iter().any(|name| root.join(name).exists())
+}
+
+/// Whether a folder without a manifest looks like a plugin. Too many others have a `bin`.
+pub(super) fn has_parts(root: &Path) -> bool {
+    let mut parts = ["commands", "agents", "skills", "SKILL.md"].iter().chain(HOOKS).chain(SERVERS);
+    parts.any(|name| root.join(name).exists())
 }
 
 /// The name becomes a folder's, and part of each command's.

@@ -3,7 +3,12 @@
 //! Nothing is cached, so a change counts from the next look. With no plugin a look costs two
 //! system calls, and it never reads a plugin's Markdown.
 
+mod copy;
+mod error;
+mod install;
 mod manifest;
+mod marketplace;
+mod source;
 
 use std::path::PathBuf;
 
@@ -12,6 +17,9 @@ use qcr_core::paths::Places;
 use qcr_core::settings::Settings;
 use serde_json::Value;
 
+pub use self::error::InstallError;
+pub use self::install::Installer;
+use self::install::Receipt;
 use crate::files::children;
 use crate::problem::{Problem, noting};
 
@@ -22,6 +30,14 @@ pub enum Scope {
 }
 
 impl Scope {
+    /// In order of precedence. In the home directory the two folders are one, and it is the user's.
+    pub(crate) fn all(places: &Places) -> Vec<Self> {
+        match Self::Project.folder(places) == Self::User.folder(places) {
+            true => vec![Self::User],
+            false => vec![Self::Project, Self::User],
+        }
+    }
+
     pub fn folder(self, places: &Places) -> PathBuf {
         match self {
             Self::Project => places.project.join(".qcr/plugins"),
@@ -51,6 +67,13 @@ pub struct Plugin {
     pub(crate) skills: Vec<PathBuf>,
 }
 
+impl Plugin {
+    /// Where it was installed from; `None` if it was put in place by hand.
+    pub(crate) fn source(&self) -> Result<Option<String>, Problem> {
+        Ok(Receipt::read(&self.root)?.map(|receipt| receipt.source.to_string()))
+    }
+}
+
 /// JSON with no variable expanded, and the file that it came from.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -75,12 +98,28 @@ pub struct Discovered {
 /// The plugins of a session: the project's once it is trusted, and the user's.
 pub fn discover(places: &Places, settings: &Settings) -> Discovered {
     let mut found = Discovered::default();
-    // In the home directory the two folders are one, and it is the user's.
-    if settings.project_trusted && Scope::Project.folder(places) != Scope::User.folder(places) {
-        found.add(places, Scope::Project);
+    for scope in Scope::all(places) {
+        if scope == Scope::User || settings.project_trusted {
+            found.add(places, scope);
+        }
     }
-    found.add(places, Scope::User);
     found
+}
+
+/// Whether or not they may be used.
+pub(crate) fn discover_in(places: &Places, scope: Scope) -> Discovered {
+    let mut found = Discovered::default();
+    found.add(places, scope);
+    found
+}
+
+/// Says so if the project has plugins that [`discover`] leaves out.
+pub(crate) fn awaiting_trust(places: &Places, settings: &Settings) -> Option<Problem> {
+    let folder = Scope::Project.folder(places);
+    let waits = !settings.project_trusted
+        && Scope::all(places).contains(&Scope::Project)
+        && children(&folder).is_ok_and(|all| !all.is_empty());
+    waits.then(|| Problem::new(&folder, "the project is not trusted as it is now; see `qcr trust`"))
 }
 
 impl Discovered {

@@ -64,6 +64,13 @@ fn policy(cx: &Context) -> Result<Policy, ToolError> {
         }
     }
 
+    // Skills and plugins bring programs. A link could lead to what is hidden, so it opens nothing.
+    for folder in
+        places.skill_folders().filter(|it| it.canonicalize().is_ok_and(|real| real == *it))
+    {
+        policy.set(folder, Access::Read);
+    }
+
     git::add_to(&mut policy, &places.project)?;
     freeze(&mut policy, places.project.join(".qcr"), Blank::Directory);
     // Dotfiles are often links into a repository, which may be this one.

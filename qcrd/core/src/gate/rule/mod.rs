@@ -46,6 +46,7 @@ const FETCHERS: &[&str] = &["WebFetch", "Browser", "WebSearch"];
 const OTHERS: &[&str] = &[
     "AskUserQuestion",
     "Config",
+    "GetSkill",
     "Job",
     "Memory",
     "Now",
