@@ -14,6 +14,7 @@ mod config_tool;
 mod daemon;
 mod doctor;
 mod files;
+mod hooks;
 mod instructions;
 mod interop;
 mod jobs;

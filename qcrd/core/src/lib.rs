@@ -6,7 +6,7 @@
 //! Clients watch through a [`feed::Feed`].
 
 pub mod agent;
-mod arguments;
+pub mod arguments;
 pub mod asker;
 pub mod deferred;
 pub mod env;

@@ -50,7 +50,7 @@ impl Process {
     }
 
     /// Waits for what the shell left behind. Call it once the shell and its output have ended.
-    pub(crate) async fn wait_for_the_rest(&mut self) -> io::Result<()> {
+    pub async fn wait_for_the_rest(&mut self) -> io::Result<()> {
         self.gone |= self.confinement.is_some() && Confinement::ENDS_WITH_OUTPUT;
         let mut pause = Duration::from_millis(1);
         while !self.gone {

@@ -6,6 +6,7 @@ pub mod catalogue;
 pub mod entry;
 pub mod files;
 mod frontmatter;
+pub mod hooks;
 pub mod names;
 pub mod plugins;
 pub mod problem;

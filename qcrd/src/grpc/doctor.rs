@@ -74,6 +74,7 @@ impl Service {
             self.0.memorix().probe(settings, places, env),
         );
         checks.extend(of_provider);
+        checks.extend(hooks(places, settings));
         checks.extend(of_memorix.map(|probed| match probed {
             Ok(()) => check("memorix", Fine, "it answers"),
             Err(error) => {
@@ -87,6 +88,15 @@ impl Service {
 
 fn check(name: &str, status: CheckStatus, detail: impl ToString) -> Check {
     Check { name: name.into(), status: status.into(), detail: one_line(&detail.to_string(), 1_000) }
+}
+
+fn hooks(places: &Places, settings: &Settings) -> Vec<Check> {
+    let found = qcr_extensions::hooks::Configured::load(places, settings);
+    let loaded = (found.count() > 0).then(|| format!("{} loaded", found.count()));
+    let mut checks = Vec::from_iter(loaded.map(|loaded| check("hooks", Fine, loaded)));
+    checks.extend(found.problems.iter().map(|problem| check("hooks", Problem, problem)));
+    checks.extend(found.unknown_events.iter().map(|event| check("hooks", Warning, event)));
+    checks
 }
 
 async fn provider(providers: &Providers, settings: &Settings, env: &Env) -> Vec<Check> {

@@ -75,6 +75,7 @@ impl Host for SessionHost {
         if appended.is_ok() {
             self.has_work = has_work;
             self.scribe.note(entries, summary);
+            self.services.workshop.hooks.note(&self.id, entries, summary);
         }
         if had_file && !self.has_work {
             // Trust for one run ends with it, though someone may attach and go on.
@@ -123,7 +124,12 @@ impl Host for SessionHost {
             ),
             needs_environment: true,
         };
-        match workshop.equip(places, env, options).inspect(|kit| self.scribe.equip(kit)) {
+        let with_hooks = |kit| workshop.hooks.equip(&self.id, options.origin.as_ref(), kit);
+        match workshop
+            .equip(places, env, options)
+            .map(with_hooks)
+            .inspect(|kit| self.scribe.equip(kit))
+        {
             Ok(kit) => workshop.lost_variable(&kit, env).map_or(Ok(kit), |name| Err(gone(&name))),
             Err(error) if error.needs_key() && !self.env.is_whole => {
                 Err(gone("this session's key"))

@@ -171,6 +171,7 @@ impl Sessions {
         }
         self.changes.announce(id);
         self.services.environments.forget(id);
+        self.workshop().hooks.end(id);
         tokio::spawn(self.workshop().jobs.remove(Some(id)));
         let freed = self.ledger(&row).forget().map_err(SessionError::CheckpointsLeft);
         tokio::spawn(self.workshop().browsers.close_all(Some(id)));
@@ -224,6 +225,7 @@ impl Sessions {
         }
         let browsers = self.workshop().browsers.close_all(None);
         tokio::join!(self.workshop().jobs.remove(None), browsers, self.working.none());
+        self.workshop().hooks.end_all().await;
         self.memorix().flush().await;
     }
 
@@ -265,7 +267,7 @@ impl Sessions {
         let done = done();
         if let Some(slot) = slots.get_mut(id).filter(|_| done) {
             slot.task = None;
-            drop_if_unused(&mut slots, id);
+            drop_if_unused(&mut slots, id, self.workshop());
         }
         done
     }
@@ -306,12 +308,14 @@ impl Drop for Following {
     fn drop(&mut self) {
         let mut slots = self.sessions.slots();
         self.feed.update_state(|live| live.clients -= 1);
-        drop_if_unused(&mut slots, &self.row.id);
+        drop_if_unused(&mut slots, &self.row.id, self.sessions.workshop());
     }
 }
 
-fn drop_if_unused(slots: &mut HashMap<SessionId, Slot>, id: &SessionId) {
-    if slots.get(id).is_some_and(|slot| slot.task.is_none() && slot.feed.live().clients == 0) {
-        slots.remove(id);
+fn drop_if_unused(slots: &mut HashMap<SessionId, Slot>, id: &SessionId, workshop: &Workshop) {
+    if slots.get(id).is_some_and(|slot| slot.task.is_none() && slot.feed.live().clients == 0)
+        && slots.remove(id).is_some_and(|slot| slot.feed.live().summary.status() == Status::Idle)
+    {
+        workshop.hooks.end(id);
     }
 }

@@ -13,6 +13,7 @@ use qcr_core::paths::{Places, follow_links, project_root};
 use qcr_core::settings::{self, Settings, SettingsError};
 use qcr_core::tool::{Models, Observer, Stamp, ToolError};
 use qcr_core::toolbox::Toolbox;
+use qcr_extensions::hooks::Hooks;
 use qcr_extensions::plugins;
 use qcr_extensions::skills::{GetSkill, Listing};
 use qcr_extensions::slash::SlashCommands;
@@ -54,6 +55,7 @@ pub struct Workshop {
     outputs: PathBuf,
     pub checkpoints: Arc<Checkpoints>,
     pub tools: Arc<Toolbox>,
+    pub hooks: Hooks,
     pub jobs: Arc<Jobs>,
     pub browsers: qcr_tools::Browsers,
     observers: Arc<[Box<dyn Observer>]>,
@@ -63,6 +65,7 @@ pub struct Workshop {
 impl Workshop {
     pub fn new(qcr_home: &Path, state: &Path) -> Self {
         let jobs = Arc::<Jobs>::default();
+        let hooks = Hooks::default();
         let checkpoints = Arc::new(Checkpoints::new(state, qcr_home));
         let tools = jobs.add_tools(qcr_tools::builtin()).with(UndoEdit(checkpoints.clone()));
         let browsers = qcr_tools::Browsers::default();
@@ -81,8 +84,9 @@ impl Workshop {
             providers,
             qcr_home: qcr_home.into(),
             outputs: state.join("outputs"),
-            listeners: Arc::new([Box::new(Listing), Box::new(commands)]),
+            listeners: Arc::new([Box::new(Listing), Box::new(commands), Box::new(hooks.clone())]),
             tools,
+            hooks,
             jobs,
             browsers,
             observers,

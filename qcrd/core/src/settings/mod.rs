@@ -59,6 +59,8 @@ pub struct Settings {
     pub language: Option<String>,
     /// Which environment variables are stored, and which reach commands.
     pub env: EnvSettings,
+    /// Programs to run at points of a session, by event, in Claude Code's format.
+    pub hooks: Option<serde_json::Value>,
     /// Language servers.
     pub lsp: LspSettings,
     /// A memorix server, to keep memories between sessions.
