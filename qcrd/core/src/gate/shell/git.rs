@@ -22,12 +22,18 @@ const HISTORY: Safe = Safe {
 const SUBCOMMANDS: &[(&str, Safe)] = &[
     ("blame", Safe { short: "elswL:", long: "date porcelain" }),
     ("branch", Safe { short: "arv", long: "all list remotes show-current verbose" }),
+    ("describe", Safe { short: "", long: "abbrev always long tags" }),
     ("diff", HISTORY),
+    ("grep", Safe { short: "cEFhHiIlLnoPqvwA:B:C:e:", long: "count ignore-case line-number" }),
     ("log", HISTORY),
     (
         "ls-files",
         Safe { short: "cdmosz", long: "cached deleted exclude-standard modified others stage" },
     ),
+    ("ls-tree", Safe { short: "dlrt", long: "name-only" }),
+    ("merge-base", Safe { short: "", long: "is-ancestor" }),
+    ("remote", Safe { short: "v", long: "verbose" }),
+    ("rev-list", Safe { short: "n:", long: "all count left-right max-count" }),
     (
         "rev-parse",
         Safe {
@@ -36,7 +42,9 @@ const SUBCOMMANDS: &[(&str, Safe)] = &[
         },
     ),
     ("show", HISTORY),
+    ("stash", Safe { short: "", long: "" }),
     ("status", Safe { short: "absuzno", long: "branch ignored porcelain short untracked-files" }),
+    ("tag", Safe { short: "ln", long: "list sort" }),
 ];
 
 /// Keys as `section.name`, without any subsection. `section.*` stands for all of a section.
@@ -70,11 +78,15 @@ pub fn reads(
         };
     };
     let split = SUBCOMMANDS.iter().find(|(known, _)| known == name)?.1.split(rest)?;
+    // Their operands decide whether these change something.
+    let only_looks = match name.as_str() {
+        "branch" | "remote" | "tag" => split.operands.is_empty(),
+        "stash" => rest == ["list"],
+        _ => true,
+    };
     // Where git takes a `--` or an option as some option's value, it reads the rest otherwise.
     let values = split.options.iter().map(|(_, value)| value);
-    if split.operands.iter().chain(values).any(|word| word.starts_with('-'))
-        || name == "branch" && !split.operands.is_empty()
-    {
+    if split.operands.iter().chain(values).any(|word| word.starts_with('-')) || !only_looks {
         return None;
     }
     let has = |directory: &Path, name| directory.join(name).symlink_metadata().is_ok();
@@ -101,10 +113,12 @@ pub fn reads(
     }
     let only_names = split.has(&["name-only", "name-status", "numstat", "shortstat", "stat"])
         && !split.has(&["p", "u", "U", "patch", "unified", "check", "word-diff"]);
-    if let Some(is_guarded) = is_guarded.filter(|_| name == "diff" && !only_names) {
+    if let Some(is_guarded) = is_guarded.filter(|_| name == "grep" || name == "diff" && !only_names)
+    {
         for entry in repository.index().ok()?.iter() {
             let file = Path::new(std::str::from_utf8(&entry.path).ok()?);
-            if is_guarded(&root.join(file)) && repository.status_file(file).ok()? != Status::CURRENT
+            if is_guarded(&root.join(file))
+                && (name == "grep" || repository.status_file(file).ok()? != Status::CURRENT)
             {
                 reads.push(root.join(file));
             }

@@ -14,6 +14,7 @@ const READERS: &[(&str, Safe)] = &[
     ("cat", Safe { short: "AbeEnstTv", long: "number show-all" }),
     ("cut", Safe { short: "b:c:d:f:s", long: "delimiter= fields=" }),
     ("du", Safe { short: "achkmsd:", long: "max-depth=" }),
+    ("file", Safe { short: "bi", long: "brief mime mime-type" }),
     ("head", Safe { short: "0123456789c:n:qv", long: "bytes= lines=" }),
     (
         "ls",
@@ -29,7 +30,8 @@ const READERS: &[(&str, Safe)] = &[
     ("wc", Safe { short: "clLmw", long: "bytes chars lines words" }),
 ];
 /// Programs that open no file, whatever their arguments.
-const PRINTERS: &[&str] = &["basename", "dirname", "echo", "false", "pwd", "tr", "true", "which"];
+const PRINTERS: &[&str] =
+    &["basename", "dirname", "echo", "false", "pwd", "tr", "true", "uname", "which", "whoami"];
 const FIND_FLAGS: &str =
     "! ( ) -a -and -depth -empty -executable -ls -not -o -or -print -print0 -prune -quit";
 const FIND_TESTS: &str = "-iname -ipath -iregex -maxdepth -mindepth -mmin -mtime -name -path -perm \

@@ -23,6 +23,9 @@ fn looking_around_never_asks() {
         "ls missing 2>&1 | tail -1",
         "ls \\\n  -l",
         "git status --short; git log --oneline -5; git diff HEAD~1 -- src; git -C src show HEAD:README.md",
+        "git remote -v; git stash list; git tag --sort=-creatordate; git describe --tags",
+        "git grep -n main -- src; git rev-list --count HEAD; git merge-base a b; git ls-tree -r HEAD",
+        "file README.md; uname -a; whoami",
         "grep -rn 'fn main$' . --include=*.rs",
         "rg -n \"/api/\" -g '*.rs'",
         "find . -type f \\( -name '*.rs' -o -name '*.md' \\) | sort",
@@ -93,6 +96,16 @@ fn anything_that_could_do_more_than_look_is_a_command() {
         "git diff --ext-diff",
         "git diff --no-index a b",
         "git diff . ../other",
+        "git stash",
+        "git stash drop",
+        "git stash -- list",
+        "git tag v1",
+        "git tag -d v1",
+        "git remote show origin",
+        "git grep -O a",
+        "git grep --no-index a",
+        "git describe --dirty",
+        "file -C",
         "git branch new",
         "git branch -D main",
         "git push",
@@ -182,7 +195,7 @@ fn git_diff_asks_before_it_prints_a_changed_secret() {
     let repository = git2::Repository::open(scene.path(".")).unwrap();
     let mut index = repository.index().unwrap();
     index.add_path(Path::new(".env")).and_then(|()| index.write()).unwrap();
-    scene.check_commands(ASKS_TO_READ, &["git diff --cached"]);
+    scene.check_commands(ASKS_TO_READ, &["git diff --cached", "git grep KEY"]);
     scene.check_commands(READS, &["git diff --stat", "git status"]);
 }
 
