@@ -359,6 +359,27 @@ fn in_an_untrusted_project_a_server_needs_a_yes_which_lasts_as_long_as_it_runs()
 }
 
 #[test]
+fn two_sessions_that_wait_for_one_server_can_both_be_approved() {
+    let world = configured(World::asking(), "", json!({}));
+    let (tool, arguments) = hover();
+    let call = || Reply::call(tool, arguments.clone());
+    world.model.script([call(), call(), Reply::text("done"), Reply::text("done")]);
+    let sessions = [world.detach("look"), world.detach("look")];
+    let questions = eventually("two questions", || {
+        world.qcr(&["inbox", "--json"]).json().as_array().filter(|all| all.len() == 2).cloned()
+    });
+    for question in &questions {
+        let before = world.model.requests().len();
+        world.qcr(&["approve", question["id"].as_str().unwrap()]).ok();
+        assert_eq!(world.model.request(before).tool_results(), ["about one"]);
+    }
+    for session in &sessions {
+        world.qcr(&["session", "wait", session]).ok();
+    }
+    assert_eq!(pids(&world, "start").len(), 1);
+}
+
+#[test]
 fn a_server_that_a_loose_session_started_is_not_approved_for_a_stricter_one() {
     let world = toy("");
     assert_eq!(world.use_tools([hover()]), ["about one"]);

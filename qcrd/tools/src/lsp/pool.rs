@@ -1,9 +1,11 @@
 //! The servers that are running, for all sessions of the daemon.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use qcr_core::gate::{Effect, Gate, Mode, Verdict};
+use qcr_core::id::{CallId, SessionId};
 use qcr_core::tool::{Context, ToolError};
 use tokio::time::{Instant, sleep};
 
@@ -13,10 +15,16 @@ use crate::support::walk::locked;
 
 /// Edits start one server no more often than this, so a broken one does not slow each of them.
 const RESTART_PAUSE: Duration = Duration::from_secs(60);
+const MAX_DECLARED: usize = 1_000;
 
 /// Empty, and with no task of its own, until a call needs a server. Clones share their servers.
 #[derive(Clone, Default)]
-pub struct LanguageServers(Arc<Slots>);
+pub struct LanguageServers {
+    slots: Arc<Slots>,
+    /// The latest calls that declared their server's start. Each goes on declaring it when another
+    /// call gets its yes first, or it would no longer be the call that its user approves.
+    declared: Arc<Mutex<VecDeque<(SessionId, CallId)>>>,
+}
 
 /// The most recently used last.
 type Slots = Mutex<Vec<Slot>>;
@@ -48,22 +56,31 @@ impl LanguageServers {
         // A read-only turn may question a running server, but a rule against it still holds.
         let gate = Gate { mode: cx.mode.max(Mode::Suggest), ..cx.gate() };
         let is_denied = || matches!(gate.judge(std::slice::from_ref(effect)), Verdict::Refuse(_));
-        let is_free = launch.vouched || locked(&self.0).iter().any(is_approved) && !is_denied();
-        (!is_free).then(|| effect.clone())
+        let is_free = launch.vouched || locked(&self.slots).iter().any(is_approved) && !is_denied();
+        let (call, mut declared) = ((cx.session.clone(), cx.call.clone()), locked(&self.declared));
+        if !declared.contains(&call) {
+            if is_free {
+                return None;
+            }
+            declared.truncate(MAX_DECLARED - 1);
+            declared.push_front(call);
+        }
+        Some(effect.clone())
     }
 
     /// The server for a call that the gate has passed, started if need be.
     pub(super) fn get(&self, launch: &Launch, cx: &Context) -> Result<Arc<Server>, ToolError> {
         let verdict = cx.gate().judge(std::slice::from_ref(&launch.identity.effect));
         let was_asked = !launch.vouched && matches!(verdict, Verdict::Ask(_));
-        let mut slots = locked(&self.0);
+        locked(&self.declared).retain(|(session, call)| (session, call) != (&cx.session, &cx.call));
+        let mut slots = locked(&self.slots);
         let found = slots.extract_if(.., |slot| slot.server.identity == launch.identity).next();
         let (server, approved) = match found.filter(|slot| slot.server.is_running()) {
             Some(slot) => (slot.server, slot.approved),
             None => {
                 let server = Arc::new(Server::start(launch.identity.clone(), cx)?);
                 make_room(&mut slots, cx.settings.lsp.max_servers());
-                let (slots, idle) = (Arc::downgrade(&self.0), cx.settings.lsp.idle());
+                let (slots, idle) = (Arc::downgrade(&self.slots), cx.settings.lsp.idle());
                 tokio::spawn(retire_when_idle(slots, Arc::downgrade(&server), idle));
                 (server, false)
             }
@@ -74,7 +91,7 @@ impl LanguageServers {
     }
 
     pub(super) fn failed_lately(&self, launch: &Launch) -> bool {
-        locked(&self.0).iter().any(|Slot { server, .. }| {
+        locked(&self.slots).iter().any(|Slot { server, .. }| {
             server.identity == launch.identity
                 && !server.is_running()
                 && server.started.elapsed() < RESTART_PAUSE
