@@ -37,6 +37,7 @@ mod sessions;
 mod shell;
 mod skills;
 mod support;
+mod timings;
 mod tool_docs;
 mod trust;
 mod tui;

@@ -13,6 +13,7 @@ use qcr_store::{Log, StoreError};
 
 use super::envs::SessionEnv;
 use super::services::Services;
+use super::timings::Timings;
 use super::workshop::observe;
 use crate::memorix::Scribe;
 
@@ -21,6 +22,7 @@ pub struct SessionHost {
     services: Arc<Services>,
     log: Log,
     scribe: Scribe,
+    timings: Timings,
     directory: PathBuf,
     project: PathBuf,
     env: SessionEnv,
@@ -39,6 +41,7 @@ impl SessionHost {
         let (directory, project) = (summary.directory.clone(), summary.project.clone());
         Ok(Self {
             scribe: Scribe::new(id.clone(), services.memorix.clone(), services.store.clone()),
+            timings: Timings::default(),
             id,
             services,
             log,
@@ -76,6 +79,7 @@ impl Host for SessionHost {
             self.has_work = has_work;
             self.scribe.note(entries, summary);
             self.services.workshop.hooks.note(&self.id, entries, summary);
+            self.timings.note(&self.id, entries);
         }
         if had_file && !self.has_work {
             // Trust for one run ends with it, though someone may attach and go on.
@@ -129,6 +133,7 @@ impl Host for SessionHost {
             .equip(places, env, options)
             .map(with_hooks)
             .inspect(|kit| self.scribe.equip(kit))
+            .inspect(|kit| self.timings.equip(kit))
         {
             Ok(kit) => workshop.lost_variable(&kit, env).map_or(Ok(kit), |name| Err(gone(&name))),
             Err(error) if error.needs_key() && !self.env.is_whole => {

@@ -13,6 +13,7 @@ pub mod records;
 pub mod rewind;
 mod services;
 mod task;
+mod timings;
 mod workshop;
 
 use std::collections::HashMap;

@@ -57,6 +57,8 @@ pub struct Settings {
     pub auto_compress_threshold: u32,
     /// The language of the terminal interface: "en" or "zh-CN". Follows LANG when unset.
     pub language: Option<String>,
+    /// Write how long each step took to logs/timings.jsonl in QCR_HOME. Nothing leaves the machine.
+    pub telemetry_enabled: bool,
     /// Which environment variables are stored, and which reach commands.
     pub env: EnvSettings,
     /// Programs to run at points of a session, by event, in Claude Code's format.

@@ -20,6 +20,7 @@ const HARMLESS: &[&[&str]] = &[
     &["model", "model_id"],
     &["model", "reasoning_effort"],
     &["model", "temperature"],
+    &["telemetry_enabled"],
 ];
 
 /// One value in the file.
