@@ -220,7 +220,16 @@ fn secrets_and_qcrs_own_files_cannot_be_read() {
         reads.chain(["ls $QCR_HOME", "ls $XDG_RUNTIME_DIR", "mv app target"].map(String::from));
     let results = world.use_tools(reads.map(|line| shell(&line)));
     assert!(!results.concat().contains("hunter2"), "{results:#?}");
-    assert!(results.iter().all(|result| result.contains("[Exit code")), "{results:#?}");
+    let stand_in = "# The sandbox hides what this file holds. The real one is unchanged.\n";
+    for (index, result) in results.iter().enumerate() {
+        let is_dotenv = secrets
+            .get(index)
+            .is_some_and(|path| path.ends_with(".env") || path.ends_with(".env.local"));
+        assert!(
+            if is_dotenv { result == stand_in } else { result.contains("[Exit code") },
+            "{result}"
+        );
+    }
 
     let [open, sessions, key] = run(
         &world,
@@ -409,8 +418,10 @@ fn npm_runs_tests_offline() {
 }
 
 #[test]
-fn pytest_runs_tests() {
+fn pytest_runs_tests_beside_secret_files() {
     let Some(world) = sandboxed(&["pytest"]) else { return };
+    world.write(".env", "KEY=1");
+    world.write("server.pem", "key");
     world
         .write("test_a.py", "def test_a(tmp_path):\n    assert (tmp_path / 'a').write_text('a')\n");
     let [result] = run(&world, ["pytest -q"]);
@@ -426,4 +437,74 @@ fn a_plugins_programs_run_confined_and_cannot_be_changed() {
     let result = world.use_tool("Shell", json!({ "command": command }));
     assert!(result.contains("greetings") && !result.contains("qcr.db"), "{result}");
     assert!(!world.read(program).contains("changed"));
+}
+
+#[test]
+fn an_ignored_dotenv_file_loads_as_one_with_no_variables() {
+    let Some(world) = sandboxed(&[]) else { return };
+    world.write(".gitignore", ".env\n");
+    world.write(".env", "KEY=hunter2\n");
+    assert_eq!(run(&world, ["test -f .env && . ./.env && echo \"[$KEY]\""]), ["[]\n"]);
+    assert_blocked(&run(&world, ["echo x >.env", "chmod 600 .env", "rm .env"]));
+    assert_eq!(world.read(".env"), "KEY=hunter2\n");
+}
+
+#[test]
+fn git_adds_stashes_and_cleans_around_hidden_files_and_placeholders() {
+    let Some(world) = sandboxed(&[]) else { return };
+    world.write(".git/info/exclude", "mine");
+    for name in [".env", "a [1]/b.pem", "mine", "a"] {
+        world.write(name, "text");
+    }
+    let results = run(
+        &world,
+        [
+            "git add -A && git commit -qm one && git ls-files",
+            "echo more >>a && touch new && git stash -uq && git status --short",
+            "git stash pop -q && git clean -fd",
+        ],
+    );
+    assert_eq!(results, ["a\n", "[No output]", "Removing new\n"]);
+    assert_eq!(world.read(".env") + &world.read(".git/info/exclude"), "textmine");
+}
+
+#[test]
+fn a_script_cannot_change_what_a_rule_denies() {
+    let Some(world) = sandboxed(&[]) else { return };
+    world.settings(&json!({"permissions": {"deny": ["Write(*.lock)", "Write(vendor/**)"]}}));
+    world.write("deep/a.lock", "kept");
+    world.write("vendor/b", "kept");
+    world.write(
+        "script",
+        "cat deep/a.lock >deep/copy; echo x >deep/a.lock; touch vendor/c; rm vendor/b",
+    );
+    assert_blocked(&run(&world, ["sh script"]));
+    assert_eq!(["deep/a.lock", "deep/copy", "vendor/b"].map(|name| world.read(name)), ["kept"; 3]);
+    assert!(!world.exists("vendor/c"));
+}
+
+#[test]
+fn the_model_is_told_that_file_tools_and_commands_each_have_their_tmp() {
+    let Some(world) = sandboxed(&[]) else { return };
+    let name = format!("/tmp/note-of-{}", world.root.file_name().unwrap().display());
+    let results = world.use_tools([
+        shell(&format!("cat {name}")),
+        shell(&format!("echo kept >{name}")),
+        ("ReadFile", json!({ "path": name })),
+    ]);
+    assert!(results[0].contains("/tmp of its own"), "{results:?}");
+    let (_, real) = results[2].split_once("Read that file as ").unwrap();
+    assert_eq!(world.read(real), "kept\n");
+}
+
+#[test]
+fn drawing_a_diagram_asks_to_leave_the_sandbox() {
+    let Some(world) = sandboxed(&[]) else { return };
+    let mmdc = world.write(world.home.join("bin/mmdc"), "#!/bin/sh\necho '<svg/>'\n");
+    fs::set_permissions(&mmdc, fs::Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", world.home.join("bin").display(), world.env["PATH"]);
+    let world = world.with("PATH", &path);
+    let draw = json!({"diagram": "graph TD\na", "path": "a.md", "render": true});
+    let results = world.try_tools(&[], [("Mermaid", draw)]);
+    assert!(results[0].starts_with("Denied"), "{results:?}");
 }

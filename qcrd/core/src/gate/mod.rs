@@ -80,6 +80,16 @@ impl Gate<'_> {
                 || self.is_allowed(&Effect::Read(file.into()), Class::ReadSecret))
     }
 
+    /// Whether [`Self::denies_change`] holds for any path.
+    pub fn denies_some_path(&self) -> bool {
+        self.settings.permissions.deny.iter().any(Rule::is_about_paths)
+    }
+
+    /// Whether a deny rule forbids changing this path.
+    pub fn denies_change(&self, path: &Path) -> bool {
+        matches!(self.path_restriction(Access::Change, path), Verdict::Refuse(_))
+    }
+
     /// Whether the call leaves every file as it is.
     pub fn changes_no_file(&self, effects: &[Effect]) -> bool {
         effects.iter().all(|effect| match effect {

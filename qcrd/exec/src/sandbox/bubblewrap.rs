@@ -115,8 +115,11 @@ fn mounts(policy: &Policy) -> io::Result<Options> {
         let is_covered = path.parent().is_some_and(|above| policy.access(above) == Access::Hidden);
         match access {
             Access::Write => options.bind("--bind-fd", path)?,
-            Access::Read => options.bind("--ro-bind-fd", path)?,
             Access::Hidden if is_covered => {}
+            _ if let Some(source) = policy.stand_ins.get(path) => {
+                options.add("--ro-bind", &[source, path])
+            }
+            Access::Read => options.bind("--ro-bind-fd", path)?,
             Access::Hidden if path.is_dir() => {
                 let opens = |(inner, access): (&PathBuf, &Access)| {
                     *access != Access::Hidden && inner.starts_with(path)

@@ -27,11 +27,12 @@ pub struct Policy {
     /// A directory comes before what it holds.
     pub(super) paths: BTreeMap<PathBuf, Access>,
     pub(super) frozen: Vec<(PathBuf, Blank)>,
+    pub(super) stand_ins: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Policy {
     pub fn new(temp: PathBuf) -> Self {
-        Self { temp, paths: BTreeMap::new(), frozen: Vec::new() }
+        Self { temp, paths: BTreeMap::new(), frozen: Vec::new(), stand_ins: BTreeMap::new() }
     }
 
     /// Of two settings for one path, the stricter holds.
@@ -46,6 +47,11 @@ impl Policy {
             self.set(path.clone(), Access::Read);
             self.frozen.push((path, blank));
         }
+    }
+
+    /// On Linux, shows the file `source` in place of a file that is set to be hidden or read-only.
+    pub fn replace(&mut self, path: PathBuf, source: PathBuf) {
+        self.stand_ins.insert(path, source);
     }
 
     pub fn access(&self, path: &Path) -> Access {

@@ -2,10 +2,12 @@
 
 mod blocked;
 mod git;
+mod rules;
 mod secrets;
+mod stand_ins;
 
 use std::fs;
-use std::path::{Component, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use qcr_core::gate::Mode;
 use qcr_core::paths::follow_links;
@@ -34,18 +36,30 @@ pub fn find(cx: &Context) -> Option<Sandbox> {
 
 /// Prepares the sandbox for one command, from the files as they are now. It blocks.
 pub fn confine(sandbox: &Sandbox, cx: &Context) -> Result<Confinement, ToolError> {
-    sandbox.confine(policy(cx)?).map_err(|error| {
-        ToolError::Failed(format!(
-            "The command was not run, as its sandbox cannot be set up: {error}. {}",
-            blocked::WAY_OUT
-        ))
-    })
+    sandbox.confine(policy(cx)?).map_err(not_set_up)
+}
+
+/// Where the file lies that the session's commands know as `path`, if it is only in their own /tmp.
+pub fn private_file(path: &Path, cx: &Context) -> Option<PathBuf> {
+    let own = temp(cx).join(path.strip_prefix("/tmp").ok()?);
+    (!path.exists() && own.exists()).then_some(own)
+}
+
+/// Here it is deleted with the session, and the file tools may read it.
+fn temp(cx: &Context) -> PathBuf {
+    cx.places.outputs.join("tmp")
+}
+
+fn not_set_up(error: impl std::fmt::Display) -> ToolError {
+    ToolError::Failed(format!(
+        "The command was not run, as its sandbox cannot be set up: {error}. {}",
+        blocked::WAY_OUT
+    ))
 }
 
 fn policy(cx: &Context) -> Result<Policy, ToolError> {
     let (places, settings) = (&cx.places, &cx.settings.sandbox);
-    // Here it is deleted with the session, and the file tools may read it.
-    let temp = places.outputs.join("tmp");
+    let temp = temp(cx);
     fs::create_dir_all(&temp).map_err(ToolError::at(&temp))?;
     let mut policy = Policy::new(temp);
     policy.set(places.outputs.clone(), Access::Read);
@@ -55,9 +69,8 @@ fn policy(cx: &Context) -> Result<Policy, ToolError> {
     let secrets = secrets::find(cx).into_iter();
     let secrets = secrets.filter(|path| !readable.iter().any(|listed| path.starts_with(listed)));
     let listed = settings.hidden.iter().filter_map(|path| follow_links(&expand(path, cx)?).ok());
-    for path in secrets.chain(listed).chain([places.qcr_home.clone()]) {
-        policy.set(path, Access::Hidden);
-    }
+    let hidden: Vec<_> = secrets.chain(listed).chain([places.qcr_home.clone()]).collect();
+    hidden.iter().for_each(|path| policy.set(path.clone(), Access::Hidden));
     for path in readable {
         if policy.access(&path) == Access::Hidden && !path.starts_with(&places.qcr_home) {
             policy.set(path, Access::Read);
@@ -79,6 +92,8 @@ fn policy(cx: &Context) -> Result<Policy, ToolError> {
             policy.freeze(target, Blank::File("{}"));
         }
     }
+    rules::add_to(&mut policy, cx);
+    stand_ins::add_to(&mut policy, &hidden, places).map_err(not_set_up)?;
     Ok(policy)
 }
 
@@ -109,7 +124,7 @@ fn loosened(listed: &[String], cx: &Context) -> Vec<PathBuf> {
 }
 
 fn expand(listed: &str, cx: &Context) -> Option<PathBuf> {
-    match std::path::Path::new(listed).strip_prefix("~") {
+    match Path::new(listed).strip_prefix("~") {
         Ok(rest) => Some(cx.places.home.as_ref()?.join(rest)),
         Err(_) => Some(cx.places.project.join(listed)),
     }

@@ -21,7 +21,7 @@ const STORE_VARIABLES: &[&str] = &[
     "XDG_RUNTIME_DIR",
 ];
 /// Large, and full of certificates that are no secret and that programs need.
-const NOT_SEARCHED: &[&str] = &[".git", ".venv", "node_modules", "site-packages", "target"];
+pub const NOT_SEARCHED: &[&str] = &[".git", ".venv", "node_modules", "site-packages", "target"];
 
 /// Real paths, all of which exist.
 pub fn find(cx: &Context) -> Vec<PathBuf> {

@@ -57,7 +57,7 @@ impl Browsers {
             .env("AGENT_BROWSER_DEFAULT_TIMEOUT", timeout.as_millis().to_string())
             // The check would contact a host that the user never allowed.
             .env("AGENT_BROWSER_NO_VERSION_CHECK", "1");
-        let Finished { ending, output, left_running } = command.run_and_hand_over().await?;
+        let Finished { ending, output, left_running } = command.run().await?;
         if let Some(instance) = locked(&self.0).get_mut(&key(name, cx)) {
             instance.processes.extend(left_running);
         }

@@ -95,17 +95,8 @@ impl<'a> Command<'a> {
     }
 
     /// Runs to the end with no input. Both output streams are shown to clients as they arrive, and
-    /// come back as one text, for [`describe`]. What it leaves running lives until qcrd ends.
+    /// come back as one text, for [`describe`]. What it leaves running belongs to the caller.
     pub async fn run(&self) -> Result<Finished, ToolError> {
-        let mut finished = self.run_and_hand_over().await?;
-        if let Some(left) = finished.left_running.take() {
-            left.linger();
-        }
-        Ok(finished)
-    }
-
-    /// As [`Self::run`], but what it leaves running belongs to the caller.
-    pub async fn run_and_hand_over(&self) -> Result<Finished, ToolError> {
         let (cx, script) = (self.cx, self.prepare().await?);
         let capture = Capture::new(|| cx.places.new_output_file(), |text| (cx.progress)(text));
         script.run(self.timeout, capture).await.map_err(failed)

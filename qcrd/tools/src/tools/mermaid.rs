@@ -109,10 +109,13 @@ impl Args {
             .map_err(|problem| ToolError::Failed(format!("The diagram is not valid: {problem}")))
     }
 
-    /// mmdc starts a browser, and loads any Puppeteer script that the repository has.
+    /// mmdc starts a browser, which cannot run in the sandbox, and loads any Puppeteer script that
+    /// the repository has.
     fn renderer<'a>(&self, cx: &'a Context) -> Result<Option<Command<'a>>, ToolError> {
         let wanted = self.render && find_program(RENDERER[0], cx).is_some();
-        wanted.then(|| Command::argv(RENDERER, &cx.places.cwd, cx)).transpose()
+        wanted
+            .then(|| Command::argv(RENDERER, &cx.places.cwd, cx).map(Command::unconfined))
+            .transpose()
     }
 
     fn document(&self, Diagram { source, .. }: &Diagram, cx: &Context) -> Result<Saved, ToolError> {

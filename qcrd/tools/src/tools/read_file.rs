@@ -12,6 +12,7 @@ use qcr_core::tool::{Context, Intent, Output, Stamp, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::sandbox;
 use crate::support::cancel::{Cancel, cancellable};
 use crate::support::file::{self, MAX_FILE_BYTES, SNIFF_BYTES};
 use crate::support::lines::without_ending;
@@ -63,6 +64,12 @@ impl Tool for ReadFile {
         The number and tab before each line are not in the file.";
 
     fn intent(&self, args: &Args, cx: &Context) -> Result<Intent, ToolError> {
+        if let Some(own) = sandbox::private_file(&cx.resolve(&args.path)?, cx) {
+            return Err(ToolError::Failed(format!(
+                "The sandbox has a /tmp of its own. Read that file as {}",
+                own.display()
+            )));
+        }
         report::on_path(&args.path, Effect::Read, cx)
     }
 

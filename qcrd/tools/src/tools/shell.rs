@@ -69,7 +69,7 @@ impl Tool for Shell {
         }
         let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
         let command = command.timeout(timeout);
-        let finished = command.run_and_hand_over().await?;
+        let finished = command.run().await?;
 
         let mut text = describe(finished.output);
         let left = finished.left_running.map(|running| {
