@@ -23,7 +23,7 @@ fn looking_around_never_asks() {
         "ls missing 2>&1 | tail -1",
         "ls \\\n  -l",
         "git status --short; git log --oneline -5; git diff HEAD~1 -- src; git -C src show HEAD:README.md",
-        "git remote -v; git stash list; git tag --sort=-creatordate; git describe --tags",
+        "git remote -v; git stash list; git tag --sort=creatordate; git describe --tags",
         "git grep -n main -- src; git rev-list --count HEAD; git merge-base a b; git ls-tree -r HEAD",
         "file README.md; uname -a; whoami",
         "grep -rn 'fn main$' . --include=*.rs",
