@@ -34,6 +34,9 @@ pub enum Command {
     /// List, read or stop commands that run in the background
     #[command(subcommand)]
     Job(crate::commands::job::Command),
+    /// Add, list and sign in to MCP servers
+    #[command(subcommand)]
+    Mcp(crate::commands::mcp::Command),
     /// List what waits for you: approvals, questions, plans and paused turns
     Inbox(Listing),
     /// Say yes to something in the inbox

@@ -7,6 +7,7 @@ pub mod daemon;
 mod doctor;
 pub mod inbox;
 pub mod job;
+pub mod mcp;
 pub mod models;
 pub mod plugin;
 pub mod session;
@@ -26,6 +27,7 @@ pub async fn run(cli: Cli) -> Result {
         Some(Command::Attach { id }) => chat::attach(client, id).await,
         Some(Command::Session(command)) => session::run(client, command).await,
         Some(Command::Job(command)) => job::run(&client, command).await,
+        Some(Command::Mcp(command)) => mcp::run(&client, command).await,
         Some(Command::Inbox(listing)) => inbox::list(&client, listing.json).await,
         Some(Command::Approve(args)) => inbox::approve(&client, args).await,
         Some(Command::Deny(args)) => inbox::deny(&client, args).await,

@@ -19,6 +19,7 @@ mod instructions;
 mod interop;
 mod jobs;
 mod lsp;
+mod mcp;
 mod memorix;
 mod modes;
 mod paths;

@@ -1,6 +1,7 @@
 //! ToolSearch and CallTool: the two declared tools that stand for all the deferred ones.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,18 +10,23 @@ use serde_json::{Map, Value, json};
 use crate::model::ToolSpec;
 use crate::text::one_line;
 use crate::tool::{Context, Intent, Output, Tool, ToolError};
-use crate::toolbox::{CALL_TOOL, Specs, Toolbox};
+use crate::toolbox::{CALL_TOOL, Found, Source, Specs, Toolbox};
 
 const DEFAULT_RESULTS: usize = 5;
+/// Matches that are only named.
+const MAX_OTHERS: usize = 100;
 const MAX_WORDS: usize = 50;
 
 /// Adds the two tools. Call it last, since ToolSearch finds only the tools added before it.
 pub fn with_search(tools: Toolbox) -> Toolbox {
-    let deferred = tools.deferred();
-    tools.with(ToolSearch(deferred)).with(CallTool)
+    let search = ToolSearch { own: tools.deferred(), source: tools.source() };
+    tools.with(search).with(CallTool)
 }
 
-struct ToolSearch(Specs);
+struct ToolSearch {
+    own: Specs,
+    source: Option<Arc<dyn Source>>,
+}
 
 #[derive(Clone, Deserialize, JsonSchema)]
 struct SearchArgs {
@@ -38,33 +44,60 @@ impl Tool for ToolSearch {
         Ok(Intent { subject: one_line(&args.query, 200), effects: Vec::new() })
     }
 
-    async fn run(&self, args: SearchArgs, _: Context) -> Result<Output, ToolError> {
-        let (query, specs) = (args.query.to_lowercase(), (self.0)());
-        let words = query.split(|c: char| !c.is_alphanumeric() && c != '_');
-        let words: Vec<_> = words.filter(|word| word.len() > 2).take(MAX_WORDS).collect();
-        let mut found: Vec<_> = specs.iter().map(|spec| (score(spec, &words), spec)).collect();
+    async fn run(&self, args: SearchArgs, cx: Context) -> Result<Output, ToolError> {
+        let (query, own) = (args.query.to_lowercase(), (self.own)());
+        let words = query.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+        let words: Vec<_> = words.filter(|word| word.len() > 1).take(MAX_WORDS).collect();
+        // A query that only names built-in tools need not wait for a server.
+        let is_own = |word: &&str| own.iter().any(|spec| spec.name.eq_ignore_ascii_case(word));
+        let source = self.source.as_ref().filter(|_| words.is_empty() || !words.iter().all(is_own));
+        let mut groups = vec![Found { specs: own, ..Found::default() }];
+        if let Some(source) = source {
+            groups.extend(source.find(&query, &cx).await);
+        }
+
+        let specs = || groups.iter().flat_map(|group| &group.specs);
+        let mut found: Vec<_> = specs().map(|spec| (score(spec, &words), spec)).collect();
         found.retain(|(score, _)| *score > 0);
         found.sort_by_key(|(score, _)| Reverse(*score));
-        found.truncate(args.max_results.unwrap_or(DEFAULT_RESULTS).max(1));
+        let more =
+            found.split_off(args.max_results.unwrap_or(DEFAULT_RESULTS).max(1).min(found.len()));
 
-        let lines: Vec<_> = if found.is_empty() {
-            let list = specs
-                .iter()
-                .map(|spec| format!("{}: {}", spec.name, one_line(&spec.description, 100)));
-            std::iter::once("Nothing matches. The deferred tools are:".into()).chain(list).collect()
-        } else {
-            let declare = |(_, spec): (_, &ToolSpec)| {
-                json!({"name": spec.name, "description": spec.description, "parameters": spec.parameters}).to_string()
-            };
-            found.into_iter().map(declare).collect()
-        };
+        let mut lines: Vec<_> = found.iter().map(|(_, spec)| declaration(spec)).collect();
+        if found.is_empty() {
+            lines.push("Nothing matches. The deferred tools are:".into());
+            let brief =
+                |spec: &ToolSpec| format!("{}: {}", spec.name, one_line(&spec.description, 100));
+            lines.extend(specs().map(brief));
+        }
+        // The system prompt names only the built-in ones.
+        let is_named = |spec: &ToolSpec| groups[0].specs.iter().any(|own| own.name == spec.name);
+        let others = more.iter().filter(|(_, spec)| !is_named(spec)).take(MAX_OTHERS);
+        let others: Vec<_> = others.map(|(_, spec)| spec.name.as_str()).collect();
+        if !others.is_empty() {
+            lines.push(format!("These match too: {}", others.join(", ")));
+        }
+        for group in &groups {
+            let is_shown = |spec: &ToolSpec| found.iter().any(|(_, one)| one.name == spec.name);
+            lines.extend(group.advice.clone().filter(|_| group.specs.iter().any(is_shown)));
+            lines.extend(group.problem.clone());
+        }
         Ok(Output::text(lines.join("\n")))
     }
+}
+
+fn declaration(spec: &ToolSpec) -> String {
+    json!({"name": spec.name, "description": spec.description, "parameters": spec.parameters})
+        .to_string()
 }
 
 fn score(spec: &ToolSpec, words: &[&str]) -> usize {
     let (name, description) = (spec.name.to_lowercase(), spec.description.to_lowercase());
     let of_word = |word: &&str| {
+        // Two letters are inside many words, but can be a server's whole name.
+        if word.len() < 3 {
+            return 10 * usize::from(name.split("__").any(|part| part == *word));
+        }
         100 * usize::from(name == *word)
             + 10 * usize::from(name.contains(word))
             + usize::from(description.contains(word))

@@ -15,6 +15,7 @@ pub mod feed;
 pub mod files;
 pub mod gate;
 pub mod id;
+pub mod image;
 pub mod listener;
 pub mod message;
 pub mod model;

@@ -21,7 +21,27 @@ pub const CALL_TOOL: &str = "CallTool";
 #[derive(Default)]
 pub struct Toolbox {
     tools: Vec<Arc<Entry>>,
+    source: Option<Arc<dyn Source>>,
     declared: OnceLock<Vec<ToolSpec>>,
+}
+
+/// Deferred tools that differ from session to session and come and go, as those of MCP servers do.
+pub trait Source: Send + Sync {
+    /// `None` if the name is not of its kind.
+    fn parse(&self, name: &str, arguments: &str) -> Option<Result<Box<dyn Call>, ToolError>>;
+
+    /// All of the session's tools, in groups. `query` tells which are worth waiting for.
+    fn find(&self, query: &str, cx: &Context) -> BoxFuture<'static, Vec<Found>>;
+}
+
+/// Tools that belong together.
+#[derive(Default)]
+pub struct Found {
+    pub specs: Vec<ToolSpec>,
+    /// Shown with any of them.
+    pub advice: Option<String>,
+    /// Why there are none.
+    pub problem: Option<String>,
 }
 
 /// Makes declarations on demand, so that start-up builds no schema that goes unused.
@@ -63,7 +83,15 @@ impl Toolbox {
             schema: LazyLock::new(schema_of::<T::Args>),
             parse: Box::new(parse),
         }));
-        Self { tools: self.tools, declared: OnceLock::new() }
+        Self { declared: OnceLock::new(), ..self }
+    }
+
+    pub fn with_source(self, source: impl Source + 'static) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
+    }
+
+    pub fn source(&self) -> Option<Arc<dyn Source>> {
+        self.source.clone()
     }
 
     /// The tools that every request declares, always in the same order.
@@ -87,6 +115,9 @@ impl Toolbox {
         let named = |entry: &&Arc<Entry>| entry.name == name || entry.aliases.contains(&name);
         if let Some(entry) = self.tools.iter().find(named) {
             return (entry.parse)(arguments, &entry.schema);
+        }
+        if let Some(call) = self.source.as_ref().and_then(|source| source.parse(name, arguments)) {
+            return call;
         }
         let names: Vec<_> = self.tools.iter().map(|entry| entry.name).collect();
         let hint = match nearest(name, names.iter().copied()) {

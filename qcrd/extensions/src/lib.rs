@@ -7,6 +7,7 @@ pub mod entry;
 pub mod files;
 mod frontmatter;
 pub mod hooks;
+pub mod mcp;
 pub mod names;
 pub mod plugins;
 pub mod problem;

@@ -75,6 +75,9 @@ impl Service {
         );
         checks.extend(of_provider);
         checks.extend(hooks(places, settings));
+        let cx = super::mcp::context(places.clone(), env, settings.clone());
+        let servers = self.0.workshop().mcp.faults(&cx).await;
+        checks.extend(servers.iter().map(|fault| check("mcp", Warning, fault)));
         checks.extend(of_memorix.map(|probed| match probed {
             Ok(()) => check("memorix", Fine, "it answers"),
             Err(error) => {

@@ -87,13 +87,20 @@ impl ExtensionService for Service {
         let v1::ListCommandsRequest { directory, environment } = request.into_inner();
         let load =
             |places: &Places, settings: &Settings| Catalogue::load(places, settings, &slash::KINDS);
-        let catalogue = self.caller(&directory, environment)?.read(load).await?;
+        let caller = self.caller(&directory, environment)?;
+        let cx = super::mcp::context(caller.places.clone(), &caller.env, caller.settings.clone());
+        let catalogue = caller.read(load).await?;
         let commands = catalogue.commands().map(|entry| v1::SlashCommand {
             name: entry.name.clone(),
             description: entry.description.clone(),
             argument_hint: entry.argument_hint.clone(),
         });
-        let mut commands: Vec<_> = commands.collect();
+        let prompts = self.sessions.workshop().mcp.prompts(&cx).into_iter().map(|prompt| {
+            let (argument_hint, name) = (prompt.usage(), prompt.command);
+            let description = one_line(&prompt.description.unwrap_or_default(), 200);
+            v1::SlashCommand { name, description, argument_hint }
+        });
+        let mut commands: Vec<_> = commands.chain(prompts).collect();
         commands.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Response::new(v1::ListCommandsResponse { commands }))
     }

@@ -7,6 +7,7 @@ mod doctor;
 mod encode;
 mod extensions;
 mod jobs;
+mod mcp;
 mod providers;
 mod records;
 mod sessions;
@@ -26,6 +27,7 @@ use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
 use qcr_proto::v1::doctor_service_server::DoctorServiceServer;
 use qcr_proto::v1::extension_service_server::ExtensionServiceServer;
 use qcr_proto::v1::job_service_server::JobServiceServer;
+use qcr_proto::v1::mcp_service_server::McpServiceServer;
 use qcr_proto::v1::plugin_service_server::PluginServiceServer;
 use qcr_proto::v1::provider_service_server::ProviderServiceServer;
 use qcr_proto::v1::record_service_server::RecordServiceServer;
@@ -49,6 +51,7 @@ pub async fn serve(
     let checkpoints = CheckpointServiceServer::new(checkpoints::Service(sessions.clone()));
     let daemon = daemon::Service::new(sessions.clone(), connections, exit);
     let jobs = JobServiceServer::new(jobs::Service(sessions.clone()));
+    let mcp = McpServiceServer::new(mcp::Service(sessions.clone()));
     let providers = ProviderServiceServer::new(providers::Service(sessions.clone()));
     let doctor = DoctorServiceServer::new(doctor::Service(sessions.clone()));
     let extensions = Arc::new(extensions::Service::new(sessions.clone()));
@@ -60,6 +63,7 @@ pub async fn serve(
         .add_service(checkpoints)
         .add_service(DaemonServiceServer::new(daemon))
         .add_service(jobs)
+        .add_service(mcp)
         .add_service(providers)
         .add_service(session_service.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(doctor)

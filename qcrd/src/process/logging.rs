@@ -26,6 +26,8 @@ pub fn start(path: &Path) -> io::Result<()> {
     // The debug output of HTTP libraries can hold keys.
     let levels = Targets::new()
         .with_default(Level::WARN)
+        // Its warnings quote URLs, and what servers answer.
+        .with_target("rmcp", tracing::level_filters::LevelFilter::OFF)
         .with_target("qcr", if debug { Level::DEBUG } else { Level::INFO });
     let format = tracing_subscriber::fmt().with_writer(Mutex::new(file)).with_target(false);
     format

@@ -34,7 +34,7 @@ pub use self::envs::Environments;
 pub use self::error::SessionError;
 use self::services::Services;
 pub use self::task::Recovery;
-pub use self::workshop::{ModelChoice, Workshop};
+pub use self::workshop::{ModelChoice, Workshop, child_env};
 use crate::activity::Count;
 
 pub struct Sessions {
@@ -175,6 +175,7 @@ impl Sessions {
         self.workshop().hooks.end(id);
         tokio::spawn(self.workshop().jobs.remove(Some(id)));
         let freed = self.ledger(&row).forget().map_err(SessionError::CheckpointsLeft);
+        self.workshop().mcp.release(id);
         tokio::spawn(self.workshop().browsers.close_all(Some(id)));
         let outputs = self.workshop().outputs(id);
         match std::fs::remove_dir_all(&outputs) {

@@ -14,6 +14,7 @@ use qcr_core::settings::{self, Settings, SettingsError};
 use qcr_core::tool::{Models, Observer, Stamp, ToolError};
 use qcr_core::toolbox::Toolbox;
 use qcr_extensions::hooks::Hooks;
+use qcr_extensions::mcp::Mcp;
 use qcr_extensions::plugins;
 use qcr_extensions::skills::{GetSkill, Listing};
 use qcr_extensions::slash::SlashCommands;
@@ -56,6 +57,7 @@ pub struct Workshop {
     pub checkpoints: Arc<Checkpoints>,
     pub tools: Arc<Toolbox>,
     pub hooks: Hooks,
+    pub mcp: Mcp,
     pub jobs: Arc<Jobs>,
     pub browsers: qcr_tools::Browsers,
     observers: Arc<[Box<dyn Observer>]>,
@@ -73,6 +75,8 @@ impl Workshop {
         let servers = qcr_tools::LanguageServers::default();
         let tools = tools.with(qcr_tools::Lsp(servers.clone()));
         let tools = tools.with(GetSkill);
+        let mcp = Mcp::default();
+        let tools = tools.with_source(mcp.clone());
         let (providers, tools) =
             (Arc::new(Providers::new(qcr_home)), Arc::new(qcr_core::deferred::with_search(tools)));
         let observers: Arc<[Box<dyn Observer>]> = Arc::new([
@@ -84,7 +88,13 @@ impl Workshop {
             providers,
             qcr_home: qcr_home.into(),
             outputs: state.join("outputs"),
-            listeners: Arc::new([Box::new(Listing), Box::new(commands), Box::new(hooks.clone())]),
+            listeners: Arc::new([
+                Box::new(Listing),
+                Box::new(commands),
+                Box::new(hooks.clone()),
+                Box::new(mcp.clone()),
+            ]),
+            mcp,
             tools,
             hooks,
             jobs,
@@ -186,12 +196,7 @@ impl Workshop {
             }
         });
 
-        let mut withheld = qcr_providers::key_variables(&settings);
-        withheld.retain(|key| !settings.env.pass_keys.contains(key));
-        withheld.push(TRUST_VARIABLE.into());
-        let mut env = env.filtered(|name| !withheld.iter().any(|key| key == name));
-        plugins::discover(&places, &settings).extend_path(&mut env);
-        let env = Arc::new(env);
+        let env = Arc::new(child_env(&places, env, &settings));
         let settings = Arc::new(settings);
         Ok(Kit {
             models: self.models(name, settings.clone(), provider_env),
@@ -261,6 +266,16 @@ impl Workshop {
             _ => (None, Some(name)),
         }
     }
+}
+
+/// What child processes get of `env`: no provider key, unless a setting lists it.
+pub fn child_env(places: &Places, env: &Env, settings: &Settings) -> Env {
+    let mut withheld = qcr_providers::key_variables(settings);
+    withheld.retain(|key| !settings.env.pass_keys.contains(key));
+    withheld.push(TRUST_VARIABLE.into());
+    let mut env = env.filtered(|name| !withheld.iter().any(|key| key == name));
+    plugins::discover(places, settings).extend_path(&mut env);
+    env
 }
 
 /// Ties this shell's `QCR_API_BASE`, if it has one, to the provider that was chosen in it.

@@ -3,6 +3,7 @@
 mod browser;
 mod formatters;
 mod lsp;
+mod mcp;
 mod mermaid;
 
 use crate::support::World;

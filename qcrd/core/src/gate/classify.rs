@@ -7,6 +7,7 @@ use super::effect::Effect;
 use super::secrets::{Stores, has_secret_name};
 use super::verdict::Class;
 use crate::paths::{Places, follow_links};
+use crate::settings::McpFile;
 
 /// System directories that no file tool may change, unless the project itself lies in one.
 const PROTECTED_TREES: &[&str] = &[
@@ -66,6 +67,7 @@ impl Classifier<'_> {
             Effect::Command { sandboxed: false, .. } => Class::Command,
             Effect::Network { private: true, .. } => Class::PrivateNetwork,
             Effect::Network { private: false, .. } => Class::Network,
+            Effect::Mcp { .. } => Class::Mcp,
             Effect::Setting { sensitive: true, .. } => Class::WriteSettings,
             Effect::Setting { sensitive: false, .. } => Class::WriteElsewhere,
         }
@@ -106,6 +108,7 @@ impl Classifier<'_> {
             || self.is_extension(&folded)
             || leads_here(places.user_settings())
             || leads_here(places.project_settings())
+            || leads_here(places.project.join(McpFile::NAME))
             || leads_here(places.project.join(".qcr"))
         {
             Class::WriteSettings

@@ -26,6 +26,10 @@ pub enum Effect {
         host: String,
         private: bool,
     },
+    /// Calls the tool `mcp__SERVER__TOOL`, which may do anything that its server can.
+    Mcp {
+        tool: String,
+    },
     /// Changes a setting, which is `sensitive` if that could loosen approvals, redirect requests
     /// or run a program.
     Setting {

@@ -61,6 +61,7 @@ impl Gate<'_> {
             let scope = match effect {
                 Effect::Command { .. } => "this command",
                 Effect::Network { .. } => "this host",
+                Effect::Mcp { .. } => "this tool",
                 Effect::Setting { .. } => "this setting",
                 _ if self.classifier().of(effect) == Class::WriteProject => "edits in this project",
                 _ => "this path",
@@ -121,6 +122,7 @@ impl Gate<'_> {
                 self.path_restriction(Access::Change, path)
             }
             Effect::Network { host, .. } => self.restriction(|rule| rule.binds_host(host)),
+            Effect::Mcp { tool } => self.restriction(|rule| rule.covers_mcp(tool)),
             Effect::Setting { key, .. } => self.restriction(|rule| rule.binds_setting(key)),
         };
         match (restriction.max(self.judge_by_class(effect)), effect) {

@@ -63,6 +63,7 @@ impl Gate<'_> {
                 return parts.iter().flat_map(|part| self.rules_for_part(part, class)).collect();
             }
             (Effect::Network { host, .. }, _) => Some(format!("WebFetch(domain:{host})")),
+            (Effect::Mcp { tool }, _) => Some(tool.clone()),
             (_, Class::WriteProject) => Some("Write(./**)".into()),
             (Effect::Read(path), _) => self.path_rule("Read", path),
             (

@@ -19,6 +19,7 @@ pub enum Class {
     ReadElsewhere,
     ReadSecret,
     Network,
+    Mcp,
     PrivateNetwork,
     WriteProject,
     SandboxedCommand,
@@ -40,8 +41,10 @@ impl Class {
     pub(super) fn in_mode(self, mode: Mode) -> Verdict {
         use Class::*;
         match (self, mode) {
-            (ReadProject, _) | (ReadElsewhere | ReadSecret | Network, Mode::Auto) => Verdict::Run,
-            (ReadElsewhere | ReadSecret | Network | PrivateNetwork | AskRule, _) => {
+            (ReadProject, _) | (ReadElsewhere | ReadSecret | Network | Mcp, Mode::Auto) => {
+                Verdict::Run
+            }
+            (ReadElsewhere | ReadSecret | Network | Mcp | PrivateNetwork | AskRule, _) => {
                 Verdict::Ask(self)
             }
             (WriteProtected | DenyRule(_), _) | (_, Mode::ReadOnly) => Verdict::Refuse(self),
@@ -67,6 +70,7 @@ impl fmt::Display for Class {
             Self::ReadElsewhere => "reads outside the project",
             Self::ReadSecret => "reads a file that may hold secrets",
             Self::Network => "reaches a host",
+            Self::Mcp => "calls a tool of an MCP server",
             Self::PrivateNetwork => "reaches this machine or a private network",
             Self::WriteProject => "changes a file in the project",
             Self::SandboxedCommand => "runs a command in the sandbox",

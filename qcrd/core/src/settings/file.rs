@@ -48,17 +48,10 @@ impl SettingsFile {
 
     pub fn parse(path: &Path, text: String) -> Result<Self, SettingsError> {
         let invalid = |line, problem| SettingsError::Invalid { path: path.into(), line, problem };
-        let root =
-            syntax_tree(&text).map_err(|e| invalid(e.line_display(), e.kind().to_string()))?;
+        let root = checked_tree(path, &text)?;
         let mut repeats = Vec::new();
         root.iter().for_each(|root| find_repeats(root, &Key::default(), &mut repeats));
-        let mut values = match root.map(Value::from) {
-            None => Map::new(),
-            Some(Value::Object(values)) => values,
-            Some(_) => return Err(invalid(1, "settings must be one object, in { }".into())),
-        };
-        remove_nulls(&mut values);
-        values.remove("$schema");
+        let values = object(path, root)?;
         let mut file = Self { path: path.into(), text, values, warnings: Vec::new() };
 
         let (mut unknown, whole) = (Vec::new(), Value::Object(file.values.clone()));
@@ -128,6 +121,29 @@ pub(super) fn read_whole(path: &Path) -> Result<Option<String>, SettingsError> {
     }
 }
 
+/// The object in a file that is not checked against the settings. An absent file holds nothing.
+pub(super) fn read_object(path: &Path) -> Result<Map<String, Value>, SettingsError> {
+    object(path, checked_tree(path, &read_whole(path)?.unwrap_or_default())?)
+}
+
+fn checked_tree<'a>(path: &Path, text: &'a str) -> Result<Option<ast::Value<'a>>, SettingsError> {
+    syntax_tree(text).map_err(|error| SettingsError::Invalid {
+        path: path.into(),
+        line: error.line_display(),
+        problem: error.kind().to_string(),
+    })
+}
+
+fn object(path: &Path, root: Option<ast::Value<'_>>) -> Result<Map<String, Value>, SettingsError> {
+    let Value::Object(mut values) = root.map_or_else(|| Map::new().into(), Value::from) else {
+        let problem = "settings must be one object, in { }".into();
+        return Err(SettingsError::Invalid { path: path.into(), line: 1, problem });
+    };
+    remove_nulls(&mut values);
+    values.remove("$schema");
+    Ok(values)
+}
+
 /// A missing comma stays an error: it may be a lost line.
 pub(super) fn syntax() -> ParseOptions {
     ParseOptions {
@@ -153,7 +169,7 @@ fn find_repeats(node: &ast::Value<'_>, key: &Key, repeats: &mut Vec<Key>) {
 }
 
 /// Serde's complaint, without the names of Rust's types and with a long value cut short.
-fn in_plain_words(problem: &str) -> String {
+pub(super) fn in_plain_words(problem: &str) -> String {
     let problem = without_middle(problem, 300).replace('\n', " ");
     let Some((found, expected)) = problem.rsplit_once(", expected ") else { return problem };
     let expected = match expected {
@@ -168,7 +184,7 @@ fn in_plain_words(problem: &str) -> String {
     format!("{found}, expected {expected}")
 }
 
-fn remove_nulls(values: &mut Map<String, Value>) {
+pub(super) fn remove_nulls(values: &mut Map<String, Value>) {
     values.retain(|_, value| !value.is_null());
     // In a provider's `body`, a null is the value.
     let nested = values.iter_mut().filter(|(key, _)| *key != "body");

@@ -78,6 +78,10 @@ impl Key {
 
     /// The first number in `value` that is outside its range, and the range in words.
     pub(super) fn out_of_range(&self, value: &Value) -> Option<(Self, String)> {
+        // A wrong entry for an MCP server fails alone, when it is used.
+        if self.0 == ["mcpServers"] {
+            return None;
+        }
         if let Value::Object(values) = value {
             return values.iter().find_map(|(name, value)| self.child(name).out_of_range(value));
         }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::file::{SettingsError, SettingsFile};
 use super::project::ProjectFile;
-use super::{Record, Settings, Trust, TrustState};
+use super::{McpFile, Record, Settings, Trust, TrustState};
 use crate::env::Env;
 use crate::gate::Mode;
 use crate::paths::Places;
@@ -35,6 +35,7 @@ pub fn load(places: &Places, env: &Env) -> Result<Loaded, SettingsError> {
         warnings.extend(overlay_project(&mut values, project, trust.state, user_mode));
     }
     let mut settings = typed(values, &user_path)?;
+    settings.mcp_file = McpFile::read(&places.project);
     settings.project_trusted = trust.state.holds();
     settings.permissions.saved = record.allow;
     overlay_env(&mut settings, env)?;

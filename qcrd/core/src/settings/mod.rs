@@ -9,6 +9,7 @@ mod file;
 mod key;
 mod layers;
 mod lsp;
+mod mcp;
 mod memorix;
 mod permissions;
 mod project;
@@ -27,6 +28,7 @@ pub use self::file::SettingsError;
 pub use self::key::Key;
 pub use self::layers::{Loaded, load, load_user};
 pub use self::lsp::{LspServerSettings, LspSettings};
+pub use self::mcp::{McpFile, McpOAuth, McpServer};
 pub use self::memorix::MemorixSettings;
 pub use self::permissions::Permissions;
 pub use self::providers::*;
@@ -75,6 +77,12 @@ pub struct Settings {
     pub tools: ToolSettings,
     /// The model that the Oracle tool asks.
     pub oracle: OracleSettings,
+    /// MCP servers, by name.
+    #[serde(rename = "mcpServers", serialize_with = "mcp::without_secrets")]
+    #[schemars(with = "std::collections::BTreeMap<String, McpServer>")]
+    pub mcp_servers: serde_json::Map<String, serde_json::Value>,
+    #[serde(skip)]
+    pub mcp_file: McpFile,
     /// Whether the user trusts the project's own configuration. No file can set it.
     #[serde(skip)]
     pub project_trusted: bool,

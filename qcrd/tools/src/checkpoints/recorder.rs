@@ -72,7 +72,8 @@ fn begin(
     effects: &[Effect],
     cx: &Context,
 ) -> Result<(Option<Running>, Option<String>)> {
-    let runs_command = effects.iter().any(|effect| matches!(effect, Effect::Command { .. }));
+    let is_opaque = |effect: &Effect| matches!(effect, Effect::Command { .. } | Effect::Mcp { .. });
+    let runs_command = effects.iter().any(is_opaque);
     if !runs_command && Cover::declared(effects).is_empty() {
         return Ok((None, None));
     }

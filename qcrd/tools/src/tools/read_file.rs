@@ -2,11 +2,9 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use imagesize::ImageType;
 use qcr_core::gate::Effect;
-use qcr_core::message::{Content, Image};
+use qcr_core::image;
 use qcr_core::text::head;
 use qcr_core::tool::{Context, Intent, Output, Stamp, Tool, ToolError};
 use schemars::JsonSchema;
@@ -21,9 +19,6 @@ use crate::support::report::{self, MAX_BODY_BYTES, count};
 const MAX_LINES: usize = 2_000;
 /// For a line among others. One that is asked for alone may fill the answer.
 const MAX_LINE_CHARS: usize = 2_000;
-/// As base64 this is 5 MB, the lowest limit among the providers.
-const MAX_IMAGE_BYTES: u64 = 3_750_000;
-const MAX_IMAGE_SIDE: usize = 8_000;
 
 pub struct ReadFile;
 
@@ -91,7 +86,7 @@ fn read(
     let start = file::read_start(&file, &metadata, limit).map_err(ToolError::at(path))?;
 
     let content = if file::is_binary(&start) {
-        image(&start, metadata.len(), &cx.places.show(path))?
+        image::checked(&start, metadata.len(), &cx.places.show(path))?
     } else {
         let bytes = cancel.guard(start.as_slice().chain(&file));
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
@@ -155,31 +150,4 @@ fn numbered(mut text: impl BufRead, lines: RangeInclusive<usize>) -> io::Result<
         body += &format!("[The file goes on. Continue with start_line {}]\n", number + 1);
     }
     Ok(body)
-}
-
-/// An image that a provider rejects would fail every later request too, so it is checked here.
-fn image(bytes: &[u8], size: u64, name: &str) -> Result<Content, ToolError> {
-    let refuse = |problem: String| Err(ToolError::Failed(format!("{name} is {problem}.")));
-    let media_type = match imagesize::image_type(bytes) {
-        Ok(ImageType::Png) => "image/png",
-        Ok(ImageType::Jpeg) => "image/jpeg",
-        Ok(ImageType::Gif) => "image/gif",
-        Ok(ImageType::Webp) => "image/webp",
-        _ => return refuse(format!("a binary file of {size} bytes. Inspect it with Shell")),
-    };
-    let shrink = "Make a smaller copy with Shell";
-    if size > MAX_IMAGE_BYTES {
-        return refuse(format!(
-            "an image of {size} bytes; the limit is {MAX_IMAGE_BYTES}. {shrink}"
-        ));
-    }
-    let (width, height) = match imagesize::blob_size(bytes) {
-        Ok(size) if size.width.min(size.height) > 0 => (size.width, size.height),
-        _ => return refuse("a damaged image".into()),
-    };
-    if width.max(height) > MAX_IMAGE_SIDE {
-        return refuse(format!("{width}x{height}; the limit is {MAX_IMAGE_SIDE} a side. {shrink}"));
-    }
-    let image = Image { media_type: media_type.into(), base64: BASE64_STANDARD.encode(bytes) };
-    Ok(Content { text: format!("[{name}: {media_type}, {width}x{height}]"), images: vec![image] })
 }

@@ -5,6 +5,7 @@
 
 mod command;
 mod host;
+mod mcp;
 mod path;
 
 use std::borrow::Cow;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use self::command::CommandPattern;
 use self::host::HostPattern;
+use self::mcp::McpPattern;
 use self::path::PathPattern;
 use super::classify::Classifier;
 use super::effect::Effect;
@@ -70,6 +72,7 @@ enum Pattern {
     Path(Access, Box<PathPattern>),
     Command(CommandPattern),
     Host(HostPattern),
+    Mcp(McpPattern),
     Setting(String),
 }
 
@@ -101,6 +104,9 @@ impl FromStr for Rule {
 fn pattern(text: &str) -> Result<Pattern, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("is over {MAX_BYTES} bytes"));
+    }
+    if let Some(rest) = text.strip_prefix("mcp__") {
+        return McpPattern::parse(rest).map(Pattern::Mcp);
     }
     let Some((name, rest)) = text.split_once('(') else { return tool(text).map(Pattern::Tool) };
     let inner = rest.strip_suffix(')').ok_or("must end with its closing bracket")?.trim();
@@ -175,6 +181,10 @@ impl Rule {
         matches!(&self.pattern, Pattern::Host(pattern) if pattern.covers(host))
     }
 
+    pub(super) fn covers_mcp(&self, tool: &str) -> bool {
+        matches!(&self.pattern, Pattern::Mcp(pattern) if pattern.covers(tool))
+    }
+
     /// A section and the keys in it are each a way to change the other.
     pub(super) fn binds_setting(&self, key: &str) -> bool {
         matches!(&self.pattern, Pattern::Setting(own) if is_in(key, own) || is_in(own, key))
@@ -220,6 +230,7 @@ impl Rule {
             (Pattern::Host(pattern), Effect::Network { host, private }) => {
                 pattern.covers(host) && !(*private && pattern.is_wildcard())
             }
+            (_, Effect::Mcp { tool }) => self.covers_mcp(tool),
             (Pattern::Setting(own), Effect::Setting { key, .. }) => is_in(key, own),
             _ => false,
         }

@@ -124,6 +124,23 @@ fn a_private_address_needs_its_own_rule_in_every_mode() {
 }
 
 #[test]
+fn an_mcp_call_asks_unless_a_rule_names_its_server_or_tool() {
+    let rules = json!({"allow": ["mcp__db", "mcp__web__get*"], "deny": ["mcp__db__drop"]});
+    let scene = Scene::new(rules);
+    for (tool, row) in [
+        ("mcp__db__query", "rrrr"),
+        ("mcp__db__drop", "xxxx"),
+        ("mcp__db2__query", "aaar"),
+        ("mcp__web__get_page", "rrrr"),
+        ("mcp__web__post", "aaar"),
+    ] {
+        assert_eq!(scene.row(&Effect::Mcp { tool: tool.into() }), row, "{tool}");
+    }
+    assert_eq!(scene.offer(Effect::Mcp { tool: "mcp__a__b".into() }), ["mcp__a__b"]);
+    scene.check(Effect::Write, "xaaa", &[".mcp.json"]);
+}
+
+#[test]
 fn a_sensitive_setting_asks_whatever_was_allowed() {
     let mut scene = Scene::new(json!({"allow": ["Config(approval_mode)", "Config(max_turns)"]}));
     let setting = |key: &str, sensitive| Effect::Setting { key: key.into(), sensitive };
@@ -172,6 +189,7 @@ fn a_malformed_rule_says_what_is_wrong() {
         ("Read(a/[b)", "no glob"),
         ("Read(a/*/../b)", "only at its start"),
         ("Read($HOME/a)", "must hold a path"),
+        ("mcp__db__a.b", "must be mcp__SERVER"),
         ("Config(nothing)", "names no setting"),
         ("Thinking(hard)", "takes nothing"),
     ] {
