@@ -202,6 +202,17 @@ fn an_inline_command_runs_only_where_the_gate_lets_it() {
 }
 
 #[test]
+fn a_command_attaches_a_private_file_only_if_the_user_names_it() {
+    let world = World::asking();
+    world.write(world.home.join("diary.txt"), "private words");
+    world.write(".claude/commands/go.md", "Read @~/diary.txt");
+    assert_has(&send(&world, "/go").0.stderr, "was not attached");
+    assert!(!world.model.last_request().text.contains("private words"));
+    send(&world, "/go @~/diary.txt");
+    assert_has(&world.model.last_request().text, "private words");
+}
+
+#[test]
 fn a_projects_command_allows_and_runs_nothing_until_it_is_trusted_as_it_is() {
     let world = World::asking();
     let command = |file: &str| format!("---\nallowed-tools: Bash(touch:*)\n---\n!`touch {file}`");

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use qcr_core::event;
 use qcr_core::gate::{Rule, Verdict};
 use qcr_core::listener::{Listener, Point, Ruling, Say};
 use qcr_core::settings::Settings;
@@ -29,8 +30,17 @@ pub struct SlashCommands {
 }
 
 impl Listener for SlashCommands {
-    fn at(&self, point: Point<'_>, _: &State, cx: &Context) -> Option<BoxFuture<'static, Ruling>> {
+    fn at(
+        &self,
+        point: Point<'_>,
+        state: &State,
+        cx: &Context,
+    ) -> Option<BoxFuture<'static, Ruling>> {
         let Point::Input(input) = point else { return None };
+        // A model wrote a sub-agent's prompt, and must not give itself a command's `allowed-tools`.
+        if matches!(state.options.origin, Some(event::Origin::Parent { .. })) {
+            return None;
+        }
         let line = input.text.trim().strip_prefix('/')?;
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         if name.is_empty() || name.contains('/') {

@@ -44,7 +44,7 @@ impl Agent {
         if let Some(kit) = self.kit.as_ref().filter(|_| from_person) {
             let (tools, cx) = (kit.tools.clone(), self.context(kit, "", &CallId::default()));
             for (count, path) in mentioned_files(input.words(), &cx).into_iter().enumerate() {
-                match attach(&path, count, &tools, &cx).await {
+                match attach(&path, count, input.text.contains(&path), &tools, &cx).await {
                     Ok(attachment) => attachments.push(attachment),
                     Err(error) => notices.push(format!("@{path} was not attached: {error}")),
                 }
@@ -59,9 +59,12 @@ impl Agent {
 async fn attach(
     path: &str,
     count: usize,
+    typed: bool,
     tools: &Toolbox,
     cx: &Context,
 ) -> Result<Attachment, ToolError> {
+    use crate::gate::{Effect, Verdict};
+
     if count >= MAX_ATTACHMENTS {
         return Err(ToolError::Failed(format!(
             "a prompt attaches at most {MAX_ATTACHMENTS} files"
@@ -71,6 +74,10 @@ async fn attach(
     // Prompts are often pasted from elsewhere, so naming a secret file is not yet a yes.
     if !cx.gate().may_search(&real) {
         return Err(ToolError::Failed("it may hold secrets; the model can ask to read it".into()));
+    }
+    // A command's file, or the output in its text, is not the user's word.
+    if !typed && cx.gate().judge(&[Effect::Read(real.clone())]) != Verdict::Run {
+        return Err(ToolError::Failed("you did not name it; the model can ask to read it".into()));
     }
     let tool = if real.is_dir() { "ListDirectory" } else { "ReadFile" };
     let output = tools.parse(tool, &json!({ "path": path }).to_string())?.run(cx.clone()).await?;
