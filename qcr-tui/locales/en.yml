@@ -235,7 +235,7 @@ question:
 rewind:
   a_rewind: "(a rewind to before %{number})"
   confirm: "Take back %{scope} to before “%{turn}”?"
-  done: "Took back %{scope} to before “%{turn}”. To undo that, /rewind to %{number}."
+  done: "Files taken back:"
   files: "files: %{count}"
   forgets: "The model forgets the conversation from there on; the transcript keeps it."
   left: "%{path} stays as it is: it %{reason}"

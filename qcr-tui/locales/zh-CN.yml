@@ -235,7 +235,7 @@ question:
 rewind:
   a_rewind: "（回退到第 %{number} 项之前）"
   confirm: "将%{scope}回退到“%{turn}”之前吗？"
-  done: "已将%{scope}回退到“%{turn}”之前。如需撤销，请用 /rewind 选择第 %{number} 项。"
+  done: "已回退的文件："
   files: "%{count} 个文件"
   forgets: "模型将忘记此后的对话，完整记录仍会保留。"
   left: "%{path} 保持不变：%{reason}"

@@ -127,9 +127,9 @@ impl Link {
         SessionOptions { title: None, ..self.options.clone() }
     }
 
-    /// Inputs that the model has not seen yet, the oldest first.
+    /// The user's inputs that the model has not seen yet, the oldest first.
     pub fn undelivered(&self) -> impl Iterator<Item = &Input> {
-        self.session.queued.iter().chain(&self.sending)
+        self.session.queued.iter().filter(|input| is_users(input)).chain(&self.sending)
     }
 
     pub fn send(&mut self, kind: InputKind, text: &str) {
@@ -158,7 +158,7 @@ impl Link {
 
     pub fn withdraw_last(&mut self) {
         self.enqueue(async |daemon, id| {
-            withdraw(daemon, &id, queued(daemon, &id).await?.pop()).await
+            withdraw(daemon, &id, queued(daemon, &id).await?.into_iter().rfind(is_users)).await
         });
     }
 
@@ -321,6 +321,11 @@ async fn deliver(
         call!(daemon.ask, sessions.prompt, request).await?;
     }
     Ok(created)
+}
+
+/// News of a job waits in the same queue, but is not the user's to take back.
+fn is_users(input: &Input) -> bool {
+    input.kind() != InputKind::Report
 }
 
 /// Asks anew, because the stream may not yet show an input that was just sent.

@@ -140,6 +140,9 @@ impl Chat {
             };
             rows.push(status::activity(&doing, started_at, &hint));
         }
+        if self.errands.is_open() && self.question.is_some() {
+            rows.push(Span::styled(format!("  {}", t!("pager.waiting")), theme::ATTENTION).into());
+        }
         if self.errands.is_waiting() {
             rows.push(Span::styled(format!("  {}", t!("chat.asking")), theme::FAINT).into());
         }
@@ -156,7 +159,8 @@ impl Chat {
             Row::from(vec![Span::styled(format!("  ↳ {label} "), theme::FAINT), text.into()])
         });
         let waiting = text::fold(waiting.collect(), QUEUE_ROWS);
-        let can_withdraw = !self.link.session.queued.is_empty()
+        let can_withdraw = self.link.undelivered().count() > self.link.sending.len()
+            && !self.errands.is_open()
             && self.composer.is_empty()
             && self.question.is_none();
         rows.extend(waiting);

@@ -11,7 +11,7 @@ use rust_i18n::t;
 use super::changes;
 use super::step::{Card, End, Errand, Place, Step};
 use crate::daemon::{Result, call};
-use crate::text::{self, Row, format, theme};
+use crate::text::{self, Row, format};
 use crate::transcript::{MARGIN, note, typed};
 use crate::widgets::{Item, Picker};
 
@@ -113,7 +113,10 @@ fn consequences(plan: &RewindResponse, width: usize) -> Vec<Row> {
         .files
         .iter()
         .flat_map(|change| std::iter::once(Row::default()).chain(changes::file(change, width)));
-    facts.chain(caveats(plan, width)).chain(files).collect()
+    // A long diff must not hide that there are more files below it.
+    let names = plan.files.iter().filter(|_| plan.files.len() > 1);
+    let names = names.flat_map(|change| changes::heading(change, width));
+    facts.chain(names).chain(caveats(plan, width)).chain(files).collect()
 }
 
 /// The files that stay as they are, and what may have gone unrecorded.
@@ -131,14 +134,13 @@ async fn apply(place: Place, request: RewindRequest) -> Result<Step> {
         return Ok(Step::End(End::Print(rows.concat())));
     }
     let to = done.to.clone().unwrap_or_default();
-    let scope = scope_name(done.scope());
-    let mut rows = note::info(
-        &t!("rewind.done", scope = scope, turn = title(&to), number = done.undo_with),
-        *width,
-    );
+    // The session's log says what was done and how to undo it, but names no files.
     let files = done.files.iter();
     let files = files.flat_map(|change| changes::heading(change, width.saturating_sub(MARGIN)));
-    rows.extend(text::indent(&Span::styled("  ", theme::PLAIN), files.collect()));
+    let mut rows = text::indent(&" ".repeat(MARGIN).into(), files.collect());
+    if !rows.is_empty() {
+        rows.splice(..0, note::info(&t!("rewind.done"), *width));
+    }
     rows.extend(caveats(&done, *width));
     if done.scope() == RewindScope::Files || to.rewound_to != 0 {
         return Ok(Step::End(End::Print(rows)));

@@ -52,5 +52,6 @@ fn the_count_falls_when_the_job_is_stopped_from_elsewhere() {
     let window = with_job(&world, "sleep 300");
     let jobs = world.qcr(&["job", "list", "--json"]).json();
     world.qcr(&["job", "stop", jobs[0]["id"].as_str().unwrap()]).ok();
-    window.wait_for_no("1 job");
+    // The news waits for the model, and is no draft of the user's.
+    assert!(!window.wait_for_no("1 job").contains("take back"));
 }

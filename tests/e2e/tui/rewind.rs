@@ -35,7 +35,7 @@ fn diff_shows_the_changes_and_undo_takes_back_the_last_once_agreed() {
     assert!(world.exists("extra"));
     window.submit("/undo");
     window.decide("Take back the files", '1');
-    window.wait_for_answer("Took back the files");
+    window.wait_for_answer("Files taken back");
     assert!(!world.exists("extra"));
     assert_eq!(world.read("notes"), "new\n");
 }
@@ -49,7 +49,7 @@ fn a_rewind_returns_the_whole_prompt_and_can_itself_be_taken_back() {
     window.pick("Go back to just before", "another");
     window.pick("What should go back", "files and");
     window.decide("deleted extra", '1');
-    window.wait_for("/rewind to 3");
+    window.wait_for("Files taken back:\n  deleted extra");
     assert!(window.caret_row().ends_with("the very end") && !world.exists("extra"));
 
     world.model.script([Reply::text("Again.")]);
@@ -63,7 +63,7 @@ fn a_rewind_returns_the_whole_prompt_and_can_itself_be_taken_back() {
     window.pick("Go back to just before", "a rewind");
     window.pick("What should go back", "the files");
     window.decide("┃ added extra", '1');
-    window.wait_for("Took back the files");
+    window.wait_for("Files taken back:\n  added extra");
     assert_eq!(world.read("extra"), "more\n");
 }
 
@@ -77,15 +77,14 @@ fn a_rewind_can_leave_the_files_and_never_overwrites_the_users_edit() {
     window.pick("What should go back", "the files");
     assert!(window.wait_for("› 2. No").contains("notes stays as it is"));
     window.press("1");
-    window.wait_for("Took back the files");
+    window.wait_for("Files taken back");
     assert!(!world.exists("extra") && world.read("notes") == "mine\n");
 
     window.submit("/rewind");
     window.pick("Go back to just before", "notes");
     window.pick("What should go back", "the conv");
     window.decide("No file changes.", '1');
-    window.wait_for("Took back the conversation");
-    assert_eq!(window.caret_row(), "› change the notes");
+    window.wait_until("the prompt", |_| window.caret_row() == "› change the notes");
     assert_eq!(world.read("notes"), "mine\n");
 }
 
