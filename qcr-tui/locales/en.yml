@@ -18,7 +18,6 @@ action:
   history_search: "Search earlier prompts"
 
 agents:
-  label: "sub-agent"
   none: "This session has started no sub-agents."
   parent: "Back to the main session"
   pick: "Watch a sub-agent"
@@ -212,9 +211,8 @@ question:
   always: "Yes, and always: %{rules}"
   approval: "Allow %{tool}? It %{reason}."
   choice: "The model asks"
-  choice_from: "%{name} asks"
   decline: "Give no answer"
-  from: "%{name} asks: %{question}"
+  from: "Asked by %{name}"
   "no": "No, and say why"
   other: "Answer in your own words"
   own_answer: "Your answer"

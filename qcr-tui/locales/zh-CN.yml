@@ -18,7 +18,6 @@ action:
   history_search: "搜索历史输入"
 
 agents:
-  label: "子代理"
   none: "本会话还没有启动子代理。"
   parent: "返回主会话"
   pick: "查看子代理"
@@ -212,9 +211,8 @@ question:
   always: "始终允许：%{rules}"
   approval: "允许 %{tool} 吗？（%{reason}）"
   choice: "模型想问你"
-  choice_from: "%{name} 想问你"
   decline: "不回答"
-  from: "%{name} 请求：%{question}"
+  from: "来自 %{name}"
   "no": "不允许，并说明原因"
   other: "自己输入回答"
   own_answer: "你的回答"

@@ -130,9 +130,6 @@ impl Chat {
                 Span::styled(&session.title, theme::STRONG),
             ]);
         }
-        if self.link.is_sub_agent() {
-            spans.push(Span::styled(format!(" · {}", t!("agents.label")), theme::ACCENT));
-        }
         let rows = text::wrap(spans, self.feed.width);
         [vec![Row::default()], rows].concat()
     }

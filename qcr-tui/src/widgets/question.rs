@@ -138,24 +138,21 @@ impl QuestionPanel {
         })
     }
 
-    /// One line that says what is asked.
+    /// Says who asks, unless it is the session itself, and what.
     fn headline(question: &Question) -> Cow<'static, str> {
+        let from = t!("question.from", name = question.from);
         let asked = match &question.kind {
             Some(Kind::Approval(approval)) => {
                 let tool = approval.call.as_ref().map_or("", |call| &call.name);
                 t!("question.approval", tool = tool, reason = approval.reason)
             }
             Some(Kind::Choice(_)) if question.from.is_empty() => t!("question.choice"),
-            Some(Kind::Choice(_)) => return t!("question.choice_from", name = question.from),
+            Some(Kind::Choice(_)) => return from,
             Some(Kind::Plan(_)) => t!("question.plan"),
             Some(Kind::Pause(_)) => t!("question.pause"),
             None => t!("question.unknown"),
         };
-        if question.from.is_empty() {
-            asked
-        } else {
-            t!("question.from", name = question.from, question = asked)
-        }
+        if question.from.is_empty() { asked } else { format!("{from}\n{asked}").into() }
     }
 
     fn body(question: &Question, width: usize) -> Vec<Row> {

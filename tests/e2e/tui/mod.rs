@@ -4,6 +4,7 @@ mod approvals;
 mod chat;
 mod dashboard;
 mod editor;
+mod extensions;
 mod jobs;
 mod rewind;
 mod setup;
