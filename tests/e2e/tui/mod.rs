@@ -6,6 +6,7 @@ mod dashboard;
 mod editor;
 mod extensions;
 mod jobs;
+mod mcp;
 mod rewind;
 mod setup;
 mod sharing;
