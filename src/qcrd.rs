@@ -1,5 +1,5 @@
 //! The `qcrd` program.
 
 fn main() -> std::process::ExitCode {
-    qcr_daemon::main()
+    qcr_daemon::main(|tools| tools)
 }

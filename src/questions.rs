@@ -29,7 +29,9 @@ pub fn describe(question: &Question) -> String {
         Some(Kind::Pause(pause)) => format!("Paused: {}", pause.reason),
         None => "A question that this qcr is too old to show".into(),
     };
-    printable(text.trim_end()).into()
+    let from =
+        if question.from.is_empty() { String::new() } else { format!("[{}] ", question.from) };
+    printable(&format!("{from}{}", text.trim_end())).into()
 }
 
 pub async fn answer(

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use qcr_core::settings::{self, DaemonSettings};
+use qcr_core::toolbox::Toolbox;
 use qcr_proto::{Home, VERSION, make_private_dir};
 use qcr_store::Store;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-use crate::Args;
 use crate::activity::Count;
 use crate::error::DaemonError;
 use crate::grpc::{self, Exit};
@@ -28,6 +28,21 @@ const SHUTDOWN_LIMIT: Duration = Duration::from_secs(3);
 /// The loop's own work is light: files and searches run on other threads, and commands in other processes.
 const WORKER_THREADS: usize = 2;
 
+/// The daemon behind qcr. Clients start it when they need it; see `qcr daemon`.
+#[derive(clap::Parser)]
+#[command(name = "qcrd", version)]
+pub struct Args {
+    /// Leave the caller's terminal, and close standard error once ready
+    #[arg(long)]
+    detach: bool,
+    /// Keep sessions in DIR; remove it and exit when standard input closes
+    #[arg(long, value_name = "DIR", hide = true)]
+    ephemeral: Option<PathBuf>,
+}
+
+/// Adds tools to the built-in ones.
+pub type MoreTools = fn(Toolbox) -> Toolbox;
+
 struct Daemon {
     /// Holds the socket, the lock and the database. It differs from the user's home when ephemeral.
     state: Home,
@@ -38,7 +53,7 @@ struct Daemon {
     connections: Count,
 }
 
-pub fn run(args: &Args) -> Result<(), DaemonError> {
+pub fn run(args: &Args, more_tools: MoreTools) -> Result<(), DaemonError> {
     if args.detach {
         detach::leave_caller()?;
     }
@@ -62,18 +77,25 @@ pub fn run(args: &Args) -> Result<(), DaemonError> {
         .worker_threads(WORKER_THREADS)
         .enable_all()
         .build()?;
-    let result = runtime.block_on(serve(args, home, state, lock));
+    let result = runtime.block_on(serve(args, home, state, lock, more_tools));
     // Open connections close only with the process, so a client that waits for that sees it gone.
     std::mem::forget(runtime);
     result
 }
 
-async fn serve(args: &Args, home: Home, state: Home, lock: Lock) -> Result<(), DaemonError> {
+async fn serve(
+    args: &Args,
+    home: Home,
+    state: Home,
+    lock: Lock,
+    more_tools: MoreTools,
+) -> Result<(), DaemonError> {
     let (exit, mut exits) = mpsc::unbounded_channel();
     exit_on_signals(&exit)?;
     // Listening comes first, so that clients queue up behind a slow start and do not give up on it.
     let socket = Socket::bind(&state.socket()).map_err(DaemonError::at(&state.socket()))?;
-    let (daemon, mut note) = Daemon::start(&home, state, lock, args.ephemeral.is_some())?;
+    let (daemon, mut note) =
+        Daemon::start(&home, state, lock, args.ephemeral.is_some(), more_tools)?;
     if args.ephemeral.is_some() {
         exit_with_stdin(exit.clone())?;
     }
@@ -129,6 +151,7 @@ impl Daemon {
         state: Home,
         lock: Lock,
         ephemeral: bool,
+        more_tools: MoreTools,
     ) -> Result<(Self, Note), DaemonError> {
         let lock_file = state.lock_file();
         let (before, last_beat) = lock.predecessor().map_err(DaemonError::at(&lock_file))?;
@@ -153,7 +176,8 @@ impl Daemon {
         qcr_exec::hide_from_sandboxes(&[state.path(), &runtime_dir]);
         let environments =
             Environments::new(store.clone(), (!ephemeral).then_some(runtime_dir), state.digest());
-        let workshop = Workshop::new(home.path(), state.path());
+        let workshop =
+            |task| Workshop::new(home.path(), state.path(), |tools| more_tools(tools.with(task)));
         let recovery = Recovery {
             last_beat: epoch_ms(last_beat),
             within: Duration::from_secs(settings.auto_resume_seconds),

@@ -12,26 +12,15 @@ mod process;
 mod sessions;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-/// The daemon behind qcr. Clients start it when they need it; see `qcr daemon`.
-#[derive(Parser)]
-#[command(name = "qcrd", version)]
-struct Args {
-    /// Leave the caller's terminal, and close standard error once ready
-    #[arg(long)]
-    detach: bool,
-    /// Keep sessions in DIR; remove it and exit when standard input closes
-    #[arg(long, value_name = "DIR", hide = true)]
-    ephemeral: Option<PathBuf>,
-}
+pub use crate::daemon::MoreTools;
 
-/// The whole of the `qcrd` program.
-pub fn main() -> ExitCode {
-    match daemon::run(&Args::parse()) {
+/// The whole of the `qcrd` program. A daemon of your own passes a function that adds its tools.
+pub fn main(more_tools: MoreTools) -> ExitCode {
+    match daemon::run(&daemon::Args::parse(), more_tools) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");

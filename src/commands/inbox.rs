@@ -1,5 +1,7 @@
 //! `qcr inbox`, `qcr approve`, `qcr deny` and `qcr answer`.
 
+use std::collections::HashSet;
+
 use clap::Args;
 use qcr_client::Client;
 use qcr_client::show::short_id;
@@ -117,10 +119,17 @@ async fn decide(
 /// The open questions, oldest first.
 async fn items(client: &Client) -> Result<Vec<(Session, Question)>> {
     let request = ListSessionsRequest { state: SessionState::Waiting.into(), ..Default::default() };
-    let waiting = sessions::list(client, request, usize::MAX).await?.into_iter().rev();
-    Ok(waiting
-        .filter_map(|mut session| session.question.take().map(|question| (session, question)))
-        .collect())
+    let mut waiting = sessions::list(client, request, usize::MAX).await?;
+    // A sub-agent's question is also its parent's, which names who asks.
+    let relayed = waiting.iter().filter_map(|session| session.question.as_ref());
+    let relayed: HashSet<_> =
+        relayed.filter(|asked| !asked.from.is_empty()).map(|asked| asked.id.clone()).collect();
+    waiting.retain(|session| {
+        session.parent_id.is_empty()
+            || session.question.as_ref().is_some_and(|asked| !relayed.contains(&asked.id))
+    });
+    let item = |mut session: Session| session.question.take().map(|question| (session, question));
+    Ok(waiting.into_iter().rev().filter_map(item).collect())
 }
 
 fn to_json((session, question): &(Session, Question)) -> Value {
@@ -145,6 +154,7 @@ fn to_json((session, question): &(Session, Question)) -> Value {
         None => json!({"kind": "unknown"}),
     };
     item["id"] = json!(question.id);
+    item["from"] = json!(Some(&question.from).filter(|from| !from.is_empty()));
     item["asked_at"] = json!(timestamp(question.asked_at));
     item["session_id"] = json!(session.id);
     item["session_title"] = json!(session.title);

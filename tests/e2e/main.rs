@@ -37,6 +37,7 @@ mod session_tools;
 mod sessions;
 mod shell;
 mod skills;
+mod subagents;
 mod support;
 mod timings;
 mod tool_docs;

@@ -90,6 +90,7 @@ fn table(server: &str) -> Vec<(&'static str, Value, &'static str)> {
         ("Config", json!({"action": "set", "key": "approval_mode", "value": "auto"}), SETTINGS),
         ("AskUserQuestion", json!({"question": "Which?", "options": ["a", "b"]}), ALWAYS_ASKS),
         ("Oracle", json!({"query": "a second opinion"}), FREE),
+        ("Task", json!({"task": "the errand"}), FREE),
         ("Now", json!({}), FREE),
         ("Thinking", json!({"thought": "hm"}), FREE),
         ("TodoWrite", json!({"todos": []}), FREE),
@@ -113,8 +114,13 @@ fn prepared(server: &Model) -> World {
     let path = format!("{}/bin:{}", world.root.display(), world.env["PATH"]);
     let world = world.with("PATH", &path);
     world.settings(&json!({"tools": {"search_url": server.url}}));
-    let is_oracle = |body: &Value| body["messages"].is_array() && body["tools"].is_null();
-    world.model.respond(move |request| is_oracle(&request.body).then(|| Reply::text("fine")));
+    let is_aside = |body: &Value| {
+        let is_errand = body["messages"][1]["content"]
+            .as_str()
+            .is_some_and(|text| text.ends_with("the errand"));
+        is_errand || body["messages"].is_array() && body["tools"].is_null()
+    };
+    world.model.respond(move |request| is_aside(&request.body).then(|| Reply::text("fine")));
     world.use_tool(
         "EditFile",
         json!({"path": "undo.txt", "old_text": "text", "new_text": "edited"}),

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::gate::Mode;
+use crate::gate::{Effect, Mode};
 use crate::id::{CallId, InputId, QuestionId, SessionId};
 use crate::message::{Message, ModelName, Reply, ToolCall, Usage};
 use crate::model::SystemPrompt;
@@ -90,6 +90,8 @@ pub enum Event {
     Recovered,
     Compacted(Compaction),
     Rewound(Rewind),
+    /// A sub-agent spent this.
+    Charged(Usage),
     TurnEnded(TurnEnd),
 }
 
@@ -104,10 +106,7 @@ pub struct Options {
     pub gateway: Option<Gateway>,
     /// Set when the session is made, and never again.
     pub origin: Option<Origin>,
-    /// The only tools that the model may call.
-    pub tools: Option<Vec<String>>,
-    /// For the whole session, with its children.
-    pub budget: Option<Budget>,
+    pub tools: Option<ToolLimits>,
 }
 
 /// Who started a session.
@@ -116,37 +115,45 @@ pub struct Options {
 pub enum Origin {
     #[default]
     Person,
-    /// A sub-agent, with the name that people see.
+    /// It is a sub-agent of this session, in the turn that began at this cursor.
     Parent {
         session: SessionId,
+        turn: u64,
+        /// The agent definition that it follows.
         name: String,
     },
-    Schedule {
-        id: String,
-    },
 }
 
-/// The most that some work may spend before it pauses and asks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Which tools a sub-agent may call. An MCP server's name stands for all its tools.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Budget {
-    pub usd: Option<f64>,
-    pub tokens: Option<u64>,
+pub struct ToolLimits {
+    /// A tool must be on each of these lists.
+    pub only: Vec<Vec<String>>,
+    pub except: Vec<String>,
 }
 
-/// What holds for one turn only.
+impl ToolLimits {
+    pub fn allows(&self, tool: &str) -> bool {
+        let names = |name: &String| {
+            let rest = tool.strip_prefix(name.trim_end_matches("__*"));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
+        };
+        // These two only lead to other tools, each of which is judged by itself.
+        let is_gateway = ["ToolSearch", "CallTool"].contains(&tool);
+        is_gateway
+            || self.only.iter().all(|list| list.iter().any(names)) && !self.except.iter().any(names)
+    }
+}
+
+/// What an input allows beyond the session's own rules.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Terms {
-    /// In place of the session's.
-    pub mode: Option<Mode>,
-    /// More `permissions.allow` rules.
+    /// More `permissions.allow` rules, for its turn.
     pub allow: Vec<String>,
-    /// A command that must pass before the turn may end.
-    pub until: Option<String>,
-    pub budget: Option<Budget>,
-    /// The schedule whose firing this is.
-    pub schedule: Option<String>,
+    /// What the user had allowed for the parent's session.
+    pub granted: Vec<Effect>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -261,14 +268,11 @@ pub struct Question {
     /// Set when a running call asks on behalf of this sub-agent or server, and takes the answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
-    /// Names the reason for a listener's pause.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tag: Option<String>,
 }
 
 impl Question {
     pub fn new(kind: QuestionKind) -> Self {
-        Self { id: QuestionId::random(), asked_at: now(), kind, from: None, tag: None }
+        Self { id: QuestionId::random(), asked_at: now(), kind, from: None }
     }
 }
 

@@ -83,6 +83,11 @@ impl Feed {
         self.live.subscribe()
     }
 
+    pub async fn until(&self, reached: impl Fn(&Live) -> bool) {
+        // Waiting fails only without a sender, and `self` holds one.
+        self.live.subscribe().wait_for(reached).await.ok();
+    }
+
     /// Wakes when the session goes idle or needs a person, which a reader should pass on at once.
     pub fn settlings(&self) -> watch::Receiver<()> {
         self.settled.subscribe()

@@ -53,6 +53,12 @@ impl SessionId {
         uuid::Uuid::new_v4().to_string().into()
     }
 
+    /// The sub-agent that this session's call starts. The same call always finds the same one.
+    pub fn child(&self, call: &CallId) -> Self {
+        let digest = xxhash_rust::xxh3::xxh3_128(format!("{self}/{call}").as_bytes());
+        uuid::Builder::from_random_bytes(digest.to_be_bytes()).into_uuid().to_string().into()
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         uuid::Uuid::try_parse(text).ok().map(|id| id.to_string().into())
     }

@@ -1,4 +1,4 @@
-//! A say in a turn, for what is not part of the loop: hooks, slash commands, budgets, `--until`.
+//! A say in a turn, for what is not part of the loop: hooks, skills and slash commands.
 
 use futures_util::future::BoxFuture;
 
@@ -25,7 +25,7 @@ pub enum Point<'a> {
     /// A message is about to be delivered. `rewrite` is what the model sees in its place, `allow`
     /// adds rules for its turn, and a denial drops it.
     Input(&'a Input),
-    /// The model is about to be asked. It can be paused or halted.
+    /// The model is about to be asked.
     Request,
     /// A call is about to meet the gate. `rewrite` replaces its arguments. An allow spares the
     /// question where a yes for the session could, and never overrules a refusal.
@@ -57,11 +57,6 @@ pub enum Say {
     Allow,
     Ask(String),
     Deny(String),
-    /// Waits for a person. The question carries `tag`, so that the listener knows a yes as its own.
-    Pause {
-        reason: String,
-        tag: String,
-    },
     /// Ends the turn as stopped by a limit.
     Halt(String),
 }

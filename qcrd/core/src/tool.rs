@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::asker::Asker;
 use crate::env::Env;
+use crate::event::{Options, Origin};
 use crate::gate::{Effect, Gate, Mode};
 use crate::id::{CallId, SessionId};
 use crate::message::{Content, ModelName, Usage};
@@ -202,10 +203,12 @@ pub struct Context {
     pub call: CallId,
     pub places: Arc<Places>,
     pub settings: Arc<Settings>,
+    pub options: Arc<Options>,
     /// The environment for child processes: the session's, less the provider keys.
     pub env: Arc<Env>,
     /// A planning turn is read-only, whatever the settings say.
     pub mode: Mode,
+    pub planning: bool,
     pub granted: Arc<Vec<Effect>>,
     /// The version of each file that the model last saw.
     pub seen: Arc<HashMap<PathBuf, Stamp>>,
@@ -227,8 +230,10 @@ impl Context {
             asker: Asker::default(),
             places,
             settings: Arc::default(),
+            options: Arc::default(),
             env,
             mode,
+            planning: false,
             granted: Arc::default(),
             seen: Arc::default(),
             answer: None,
@@ -236,6 +241,14 @@ impl Context {
             models: Arc::new(|_, _| {
                 Err(ToolError::Failed("There is no model outside a turn.".into()))
             }),
+        }
+    }
+
+    /// The session and turn that answer for this call's changes: for a sub-agent, its parent's.
+    pub fn owner(&self) -> (SessionId, u64) {
+        match &self.options.origin {
+            Some(Origin::Parent { session, turn, .. }) => (session.clone(), *turn),
+            Some(Origin::Person) | None => (self.session.clone(), self.turn),
         }
     }
 

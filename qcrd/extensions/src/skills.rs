@@ -29,9 +29,8 @@ impl Listener for Listing {
     ) -> Option<BoxFuture<'static, Ruling>> {
         let Point::Briefing = point else { return None };
         let is_sub_agent = matches!(state.options.origin, Some(Origin::Parent { .. }));
-        let may_call = |tool: &str| {
-            state.options.tools.as_ref().is_none_or(|tools| tools.iter().any(|own| own == tool))
-        };
+        let may_call =
+            |tool: &str| state.options.tools.as_ref().is_none_or(|tools| tools.allows(tool));
         let mut kinds = Vec::new();
         kinds.extend(may_call(GetSkill::NAME).then_some(Kind::Skill));
         kinds.extend((!is_sub_agent && may_call("Task")).then_some(Kind::Agent));

@@ -21,14 +21,12 @@ pub fn session(View { id, summary, clients, fault, damaged }: View) -> v1::Sessi
         Status::Waiting => v1::SessionState::Waiting,
     };
     let (turn_input_id, turn_started_at) = summary.turn.clone().unwrap_or_default();
-    let (parent_id, schedule_id) = match &summary.origin {
-        Origin::Person => Default::default(),
-        Origin::Parent { session, .. } => (session.to_string(), String::new()),
-        Origin::Schedule { id } => (String::new(), id.clone()),
+    let parent_id = match &summary.origin {
+        Origin::Person => String::new(),
+        Origin::Parent { session, .. } => session.to_string(),
     };
     v1::Session {
         parent_id,
-        schedule_id,
         id: id.to_string(),
         title: summary.title.clone(),
         directory: summary.directory.display().to_string(),
@@ -109,6 +107,7 @@ fn kind(event: Event) -> Option<Kind> {
         | Event::Observed(_)
         | Event::Noted(_)
         | Event::WarnedOfLoop
+        | Event::Charged(_)
         | Event::Continued(_)
         | Event::CallChecked { .. }
         | Event::Recovered => return None,

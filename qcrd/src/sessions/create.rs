@@ -48,8 +48,14 @@ impl Sessions {
         let (workshop, env) = (self.workshop(), &new.env);
         let places = workshop.new_places(&new.id, &new.directory, env)?;
         let model = workshop.choose_model(&places, env, None, &new.choices.model)?;
-        let gateway = gateway(&model.provider, env);
-        let options = Options { model: Some(model), gateway, ..new.choices.options.clone() };
+        // A sub-agent's model was not chosen in that shell, so it keeps its parent's.
+        let chosen = &new.choices.options;
+        let gateway = if chosen.origin.is_some() {
+            chosen.gateway.clone()
+        } else {
+            gateway(&model.provider, env)
+        };
+        let options = Options { model: Some(model), gateway, ..chosen.clone() };
         let created =
             Event::Created { directory: places.cwd.clone(), project: places.project.clone() };
         let situation = observe(&workshop.equip(places, env, &options)?);

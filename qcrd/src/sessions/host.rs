@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use qcr_core::agent::{EnvChange, Host, Kit, SaveError, SetupError};
 use qcr_core::env::{Env, TRUST_VARIABLE};
-use qcr_core::event::{Entry, Options, Situation};
+use qcr_core::event::{CallStatus, Entry, Event, Options, Situation};
 use qcr_core::id::SessionId;
 use qcr_core::state::{Status, Summary};
 use qcr_store::{Log, StoreError};
@@ -80,6 +80,14 @@ impl Host for SessionHost {
             self.scribe.note(entries, summary);
             self.services.workshop.hooks.note(&self.id, entries, summary);
             self.timings.note(&self.id, entries);
+            // Going by the log, and not by a dropped future, tells a cancel from a restart.
+            for entry in entries {
+                if let Event::CallFinished(result) = &entry.event
+                    && result.status == CallStatus::Interrupted
+                {
+                    (self.services.on_interrupted)(self.id.child(&result.call_id));
+                }
+            }
         }
         if had_file && !self.has_work {
             // Trust for one run ends with it, though someone may attach and go on.

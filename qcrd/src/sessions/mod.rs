@@ -12,6 +12,7 @@ mod jobs;
 pub mod records;
 pub mod rewind;
 mod services;
+mod subagents;
 mod task;
 mod timings;
 mod workshop;
@@ -33,6 +34,7 @@ pub use self::create::{Choices, NewSession};
 pub use self::envs::Environments;
 pub use self::error::SessionError;
 use self::services::Services;
+use self::subagents::Task;
 pub use self::task::Recovery;
 pub use self::workshop::{ModelChoice, Workshop, child_env};
 use crate::activity::Count;
@@ -51,6 +53,8 @@ pub struct Sessions {
 struct Slot {
     feed: Arc<Feed>,
     task: Option<mpsc::UnboundedSender<Command>>,
+    /// Clients, and a parent that waits for this session.
+    holds: u32,
 }
 
 /// A session as clients see it.
@@ -63,27 +67,40 @@ pub struct View {
     pub damaged: bool,
 }
 
-/// One client's hold on a session's feed.
+/// One hold on a session's feed.
 pub struct Following {
     pub row: Row,
     pub feed: Arc<Feed>,
     sessions: Arc<Sessions>,
+    is_client: bool,
 }
 
 impl Sessions {
+    /// `workshop` is given the Task tool, which needs these sessions.
     pub fn new(
         store: Arc<Store>,
         environments: Environments,
-        workshop: Workshop,
+        workshop: impl FnOnce(Task) -> Workshop,
         recovery: Recovery,
     ) -> Arc<Self> {
-        Arc::new(Self {
-            services: Arc::new(Services { store, environments, workshop, memorix: Arc::default() }),
-            recovery,
-            slots: Mutex::default(),
-            changes: Arc::default(),
-            working: Count::default(),
-            exiting: AtomicBool::new(false),
+        Arc::new_cyclic(|sessions| {
+            let task = Task(sessions.clone());
+            let (workshop, memorix) = (workshop(task.clone()), Arc::default());
+            let on_interrupted = Box::new(move |child| task.cancel(child));
+            Self {
+                services: Arc::new(Services {
+                    store,
+                    environments,
+                    workshop,
+                    memorix,
+                    on_interrupted,
+                }),
+                recovery,
+                slots: Mutex::default(),
+                changes: Arc::default(),
+                working: Count::default(),
+                exiting: AtomicBool::new(false),
+            }
         })
     }
 
@@ -155,18 +172,27 @@ impl Sessions {
     }
 
     pub fn follow(self: &Arc<Self>, id: &SessionId) -> Result<Following, SessionError> {
-        let mut slots = self.slots();
-        let row = self.row(id)?;
-        let feed = self.slot(&mut slots, &row).feed.clone();
-        feed.update_state(|live| live.clients += 1);
-        Ok(Following { row, feed, sessions: self.clone() })
+        let mut following = self.hold(id)?;
+        following.is_client = true;
+        following.feed.update_state(|live| live.clients += 1);
+        Ok(following)
     }
 
+    fn hold(self: &Arc<Self>, id: &SessionId) -> Result<Following, SessionError> {
+        let mut slots = self.slots();
+        let row = self.row(id)?;
+        let slot = self.slot(&mut slots, &row);
+        slot.holds += 1;
+        Ok(Following { row, feed: slot.feed.clone(), sessions: self.clone(), is_client: false })
+    }
+
+    /// Deletes a session and its sub-agents.
     pub fn delete(&self, id: &SessionId) -> Result<(), SessionError> {
         let row = self.row(id)?;
         if !self.store().delete(id)? {
             return Err(SessionError::Busy(format!("{id:.8}")));
         }
+        self.store().children(id)?.iter().try_for_each(|child| self.delete(child))?;
         if let Some(slot) = self.slots().get(id) {
             slot.feed.update_state(|live| live.deleted = true);
         }
@@ -284,7 +310,11 @@ impl Sessions {
                 fault: row.fault.clone(),
                 ..Live::default()
             };
-            Slot { feed: Arc::new(Feed::new(live, move || changes.announce(&id))), task: None }
+            Slot {
+                feed: Arc::new(Feed::new(live, move || changes.announce(&id))),
+                task: None,
+                holds: 0,
+            }
         })
     }
 
@@ -309,13 +339,16 @@ impl View {
 impl Drop for Following {
     fn drop(&mut self) {
         let mut slots = self.sessions.slots();
-        self.feed.update_state(|live| live.clients -= 1);
+        if self.is_client {
+            self.feed.update_state(|live| live.clients -= 1);
+        }
+        slots.entry(self.row.id.clone()).and_modify(|slot| slot.holds -= 1);
         drop_if_unused(&mut slots, &self.row.id, self.sessions.workshop());
     }
 }
 
 fn drop_if_unused(slots: &mut HashMap<SessionId, Slot>, id: &SessionId, workshop: &Workshop) {
-    if slots.get(id).is_some_and(|slot| slot.task.is_none() && slot.feed.live().clients == 0)
+    if slots.get(id).is_some_and(|slot| slot.task.is_none() && slot.holds == 0)
         && slots.remove(id).is_some_and(|slot| slot.feed.live().summary.status() == Status::Idle)
     {
         workshop.hooks.end(id);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use qcr_core::id::SessionId;
 use qcr_store::Store;
 
 use super::envs::Environments;
@@ -13,4 +14,6 @@ pub struct Services {
     pub environments: Environments,
     pub workshop: Workshop,
     pub memorix: Arc<Memorix>,
+    /// Stops the sub-agent with this id, if there is one.
+    pub on_interrupted: Box<dyn Fn(SessionId) + Send + Sync>,
 }

@@ -65,7 +65,8 @@ pub struct Workshop {
 }
 
 impl Workshop {
-    pub fn new(qcr_home: &Path, state: &Path) -> Self {
+    /// `more_tools` adds those that act on the daemon, and any of the program's own.
+    pub fn new(qcr_home: &Path, state: &Path, more_tools: impl FnOnce(Toolbox) -> Toolbox) -> Self {
         let jobs = Arc::<Jobs>::default();
         let hooks = Hooks::default();
         let checkpoints = Arc::new(Checkpoints::new(state, qcr_home));
@@ -74,7 +75,7 @@ impl Workshop {
         let tools = tools.with(qcr_tools::Browser(browsers.clone()));
         let servers = qcr_tools::LanguageServers::default();
         let tools = tools.with(qcr_tools::Lsp(servers.clone()));
-        let tools = tools.with(GetSkill);
+        let tools = more_tools(tools.with(GetSkill));
         let mcp = Mcp::default();
         let tools = tools.with_source(mcp.clone());
         let (providers, tools) =

@@ -105,6 +105,17 @@ impl Store {
         Ok(Page { rows, next })
     }
 
+    /// The session's sub-agents.
+    pub fn children(&self, parent: &SessionId) -> Result<Vec<SessionId>, StoreError> {
+        let clause =
+            "WHERE iif(json_valid(summary), summary ->> '$.origin.parent.session', NULL) = ?";
+        Ok(self
+            .read(|db| rows(db, clause, [parent.as_str()]))?
+            .into_iter()
+            .map(|row| row.id)
+            .collect())
+    }
+
     pub fn count(&self, status: Status) -> Result<u32, StoreError> {
         let sql = "SELECT count(*) FROM sessions WHERE status = ?";
         self.read(|db| db.query_row(sql, [status_name(status)], |row| row.get(0)))

@@ -21,6 +21,9 @@ pub struct List {
     /// Only this project's sessions
     #[arg(long)]
     project: bool,
+    /// Also list sub-agents
+    #[arg(long)]
+    all: bool,
     /// At most this many [default: 30 on a terminal, otherwise all]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
@@ -32,7 +35,8 @@ pub async fn run(client: &Client, args: List) -> Result {
     let for_person = !args.listing.json && io::stdout().is_terminal();
     let limit = args.limit.unwrap_or(if for_person { SCREENFUL } else { usize::MAX });
     let directory = if args.project { Shell::current()?.directory } else { String::new() };
-    let request = ListSessionsRequest { directory, ..Default::default() };
+    let request =
+        ListSessionsRequest { directory, only_started_by_person: !args.all, ..Default::default() };
     let mut sessions = sessions::list(client, request, limit.saturating_add(1)).await?;
     let has_more = sessions.len() > limit;
     sessions.truncate(limit);
@@ -71,6 +75,7 @@ pub fn to_json(session: &Session) -> Value {
     json!({
         "id": session.id,
         "title": session.title,
+        "parent_id": non_empty(&session.parent_id),
         "state": state_name(session.state()),
         "directory": session.directory,
         "project": session.project,

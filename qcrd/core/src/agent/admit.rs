@@ -112,20 +112,26 @@ impl Agent {
     pub(super) fn context(&self, kit: &Kit, tool: &str, call_id: &CallId) -> Context {
         let turn = self.state.turn.as_ref();
         let (feed, output_id) = (self.feed.clone(), call_id.clone());
+        let mut settings = kit.settings.clone();
+        if let Some(turn) = turn.filter(|turn| !turn.allow.is_empty()) {
+            Arc::make_mut(&mut settings).permissions.allow.extend_from_slice(&turn.allow);
+        }
         Context {
+            options: self.state.options.clone(),
             session: self.id.clone(),
             turn: turn.map_or(0, |turn| turn.cursor),
             tool: tool.into(),
             call: call_id.clone(),
             places: kit.places.clone(),
-            settings: kit.settings.clone(),
+            settings,
             env: kit.env.clone(),
             mode: match turn.map(|turn| turn.kind) {
                 Some(InputKind::Plan) => Mode::ReadOnly,
                 // The user's own command, which no sandbox confines.
                 Some(InputKind::Command) => Mode::Auto,
-                _ => turn.and_then(|turn| turn.terms.mode).unwrap_or(kit.settings.approval_mode),
+                _ => kit.settings.approval_mode,
             },
+            planning: turn.is_some_and(|turn| turn.kind == InputKind::Plan),
             granted: self.state.granted.clone(),
             seen: self.state.seen.clone(),
             answer: None,
@@ -137,6 +143,12 @@ impl Agent {
 
     fn prepare(&self, kit: &Kit, asked: &ToolCall) -> Result<Prepared, ToolError> {
         let call = kit.tools.parse(&asked.name, &asked.arguments)?;
+        if self.state.options.tools.as_ref().is_some_and(|limits| !limits.allows(call.tool())) {
+            return Err(ToolError::Failed(format!(
+                "{} is not among this agent's tools.",
+                call.tool()
+            )));
+        }
         let cx = self.context(kit, call.tool(), &asked.id);
         let intent =
             catch_unwind(AssertUnwindSafe(|| call.intent(&cx))).map_err(|_| crashed())??;

@@ -9,6 +9,7 @@ use crate::env::Env;
 use crate::event::{Answer, Decision, Event, Input, InputKind, Options, Outcome, QuestionKind};
 use crate::gate::Verdict;
 use crate::id::InputId;
+use crate::message::Usage;
 use crate::state::State;
 
 /// Far more than anyone queues, and few enough to list in every state update.
@@ -55,8 +56,11 @@ pub enum Command {
         work: Work,
         respond: Responder<()>,
     },
-    /// Finish the step in hand, then do as for `Shutdown`.
-    Drain,
+    /// Adds what a sub-agent spent.
+    Charge {
+        usage: Usage,
+        respond: Responder<()>,
+    },
     /// Leave the turn as it is, for the next daemon.
     Shutdown,
 }
@@ -91,8 +95,9 @@ impl Command {
             Self::Configure { respond, .. }
             | Self::Answer { respond, .. }
             | Self::Reconsider { respond }
+            | Self::Charge { respond, .. }
             | Self::BetweenTurns { respond, .. } => send(respond, Err(error)),
-            Self::Drain | Self::Shutdown => {}
+            Self::Shutdown => {}
         }
     }
 }
@@ -122,7 +127,9 @@ impl Agent {
             }
             Command::Reconsider { respond } => send(respond, self.reconsider()),
             Command::BetweenTurns { respond, .. } => send(respond, Err(CommandError::MidTurn)),
-            Command::Drain => self.draining = true,
+            Command::Charge { usage, respond } => {
+                send(respond, self.try_commit(vec![Event::Charged(usage)]).map_err(Into::into))
+            }
             Command::Shutdown => return Err(Interrupt::Shutdown),
         }
         Ok(())

@@ -4,7 +4,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 
 use super::{Agent, Flow};
-use crate::event::{Event, Outcome, Question, QuestionKind};
+use crate::event::{Event, Outcome};
 use crate::id::CallId;
 use crate::listener::{Point, Ruling, Say};
 
@@ -38,20 +38,11 @@ impl Agent {
         Ok(ruling)
     }
 
-    /// Tells the model the ruling's context, and pauses or halts the turn if it says so. Tells
-    /// whether the turn goes on.
+    /// Tells the model the ruling's context, and halts the turn if it says so. Tells whether the
+    /// turn goes on.
     pub(super) async fn heed(&mut self, ruling: &Ruling) -> Flow<bool> {
-        let mut events: Vec<_> = ruling.context.iter().cloned().map(Event::Noted).collect();
-        let told = events.len();
-        match ruling.say.clone() {
-            Some(Say::Halt(reason)) => events.extend(self.ending(Outcome::Limit, reason)),
-            Some(Say::Pause { reason, tag }) => {
-                let pause = QuestionKind::Pause { reason, needs_environment: false };
-                events.push(Event::Asked(Question { tag: Some(tag), ..Question::new(pause) }));
-            }
-            Some(Say::Allow | Say::Ask(_) | Say::Deny(_)) | None => {}
-        }
-        let goes_on = events.len() == told;
-        self.commit(events).await.map(|()| goes_on)
+        self.commit(ruling.context.iter().cloned().map(Event::Noted).collect()).await?;
+        let Some(Say::Halt(reason)) = &ruling.say else { return Ok(true) };
+        self.end(Outcome::Limit, reason.clone()).await.map(|()| false)
     }
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{Agent, Flow};
 use crate::event::{Attachment, Event, Input, InputKind, Outcome};
+use crate::gate::Rule;
 use crate::id::CallId;
 use crate::listener::{Point, Ruling, Say};
 use crate::tool::{Context, ToolError};
@@ -34,12 +35,15 @@ impl Agent {
             return self.commit(events).await;
         }
         input.expansion = ruling.rewrite;
-        if !ruling.allow.is_empty() {
-            input.terms.get_or_insert_default().allow.extend(ruling.allow);
+        let (mut attachments, mut notices) = (Vec::new(), Vec::new());
+        for rule in ruling.allow {
+            match rule.parse::<Rule>() {
+                Ok(_) => input.terms.get_or_insert_default().allow.push(rule),
+                Err(error) => notices.push(format!("{error}, so it allows nothing")),
+            }
         }
 
         // Commands wait from here on, so the input cannot be both withdrawn and delivered.
-        let (mut attachments, mut notices) = (Vec::new(), Vec::new());
         self.kit()?;
         if let Some(kit) = self.kit.as_ref().filter(|_| from_person) {
             let (tools, cx) = (kit.tools.clone(), self.context(kit, "", &CallId::default()));

@@ -45,8 +45,6 @@ pub struct Agent {
     compaction_failed: bool,
     /// The running call that waits for the answer to the open question.
     asking_call: Option<oneshot::Sender<Reaction>>,
-    /// Stop at the next moment when nothing would be lost.
-    draining: bool,
 }
 
 /// Why [`Agent::work`] returned.
@@ -95,7 +93,6 @@ impl Agent {
             kit: None,
             compaction_failed: false,
             asking_call: None,
-            draining: false,
         }
     }
 
@@ -113,7 +110,6 @@ impl Agent {
                     self.between_turns(work, respond).await
                 }
                 (Ok(command), _) => self.handle(command),
-                (Err(_), Some(_)) if self.draining => Err(Interrupt::Shutdown),
                 (Err(_), Some(next)) => self.step(next).await,
                 (Err(_), None) => {
                     self.kit = None;
@@ -193,20 +189,14 @@ impl Agent {
 
     /// Waits for `work`, handling commands meanwhile.
     async fn attend<T>(&mut self, work: impl Future<Output = T>) -> Flow<T> {
-        self.attend_as(work, false).await
-    }
-
-    /// `expendable` work loses nothing by being dropped, so a drain does not wait for it.
-    async fn attend_as<T>(&mut self, work: impl Future<Output = T>, expendable: bool) -> Flow<T> {
         let mut work = pin!(work);
-        while !(expendable && self.draining) {
+        loop {
             tokio::select! {
                 biased;
                 command = self.commands.recv() => self.handle(command.unwrap_or(Command::Shutdown))?,
                 result = &mut work => return Ok(result),
             }
         }
-        Err(Interrupt::Shutdown)
     }
 
     /// The turn's model, tools and settings.

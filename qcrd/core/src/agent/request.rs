@@ -1,5 +1,6 @@
 //! Asking the model: streaming, saving text as it comes, and trying again.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::pin::pin;
 use std::time::Duration;
@@ -100,7 +101,7 @@ impl Agent {
                 self.commit(events).await?;
             }
             match wait {
-                Some(wait) => self.attend_as(sleep(wait), true).await?,
+                Some(wait) => self.attend(sleep(wait)).await?,
                 None if self.fall_back(&error).await? => failures = 0,
                 None => return Ok(Err(error)),
             }
@@ -111,10 +112,14 @@ impl Agent {
         let id = self.id.clone();
         let (kit, state) = self.kit_and_state()?;
         let (history, cache_key) = (&state.history, id.as_str());
+        let mut tools = Cow::from(kit.tools.specs());
+        if let Some(limits) = &state.options.tools {
+            tools.to_mut().retain(|spec| limits.allows(&spec.name));
+        }
         Ok(kit.model.stream(&match *ask {
             Ask::History => Request {
                 system: &history.system,
-                tools: kit.tools.specs(),
+                tools: &tools,
                 messages: &history.messages,
                 lineage: history.lineage,
                 cache_key,
@@ -186,7 +191,7 @@ impl Agent {
             return Ok(false);
         };
         let failed = kit.model.name().model.clone();
-        let options = Options { model: Some(model.clone()), ..self.state.options.clone() };
+        let options = Options { model: Some(model.clone()), ..Options::clone(&self.state.options) };
         let (switched, notice) = match self.host.equip(&options) {
             Ok(kit) => {
                 self.kit = Some(kit);

@@ -32,7 +32,6 @@ impl Agent {
         self.commit(batch.iter().map(Prepared::start).collect()).await?;
         let outputs = batch.iter().map(|prepared| CallOutput::new(prepared.label.call_id.clone()));
         self.feed.update_text(|live| live.outputs = outputs.collect());
-        let resumable = batch.iter().all(|prepared| prepared.call.resumable());
         let (asker, mut questions) = Asker::new();
         let start = |mut prepared: Prepared| {
             prepared.cx.asker = asker.clone();
@@ -52,7 +51,7 @@ impl Agent {
                     else => News::StoppedAsking,
                 }
             };
-            match self.attend_as(news, resumable || is_asking).await? {
+            match self.attend(news).await? {
                 News::Finished(call, events) => {
                     if let Some(Event::CallFinished(result)) = events.first() {
                         hearings.extend(self.hearing(Point::Result(&call, result)));

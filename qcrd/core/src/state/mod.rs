@@ -28,7 +28,7 @@ use crate::tool::Stamp;
 #[derive(Debug, Default)]
 pub struct State {
     pub summary: Arc<Summary>,
-    pub options: Options,
+    pub options: Arc<Options>,
     pub history: History,
     pub turn: Option<Turn>,
     /// The system prompt must be made again before the next request.
@@ -86,10 +86,7 @@ impl State {
                 self.in_turn(|turn| turn.complete |= turn.input_id == id);
             }
             Event::TurnStarted { input_id, kind, max_turns } => {
-                let terms = self.undelivered.get(&input_id).and_then(|input| input.terms.clone());
-                let turn =
-                    self.turn.insert(Turn::new(input_id, kind, max_turns, entry.cursor, entry.at));
-                turn.terms = *terms.unwrap_or_default();
+                self.turn = Some(Turn::new(input_id, kind, max_turns, entry.cursor, entry.at));
             }
             Event::InputDelivered { input, attachments } => {
                 self.deliver(input, attachments, entry.cursor);
@@ -120,6 +117,7 @@ impl State {
                 });
             }
             Event::CallFinished(result) => self.finish_call(result),
+            Event::Charged(usage) => self.in_turn(|turn| turn.usage += usage),
             Event::Recovered => self.in_turn(|turn| turn.cut_offs += 1),
             Event::Compacted(compaction) => {
                 self.in_turn(|turn| {
@@ -148,10 +146,10 @@ impl State {
     }
 
     fn configure(&mut self, new: Options) {
-        let old = std::mem::take(&mut self.options);
+        let old = Options::clone(&self.options);
         self.needs_briefing |=
             new.system_prompt.is_some() && new.system_prompt != old.system_prompt;
-        self.options = Options {
+        self.options = Arc::new(Options {
             model: new.model.or(old.model),
             mode: new.mode.or(old.mode),
             system_prompt: new.system_prompt.or(old.system_prompt),
@@ -159,12 +157,13 @@ impl State {
             gateway: new.gateway.or(old.gateway),
             origin: new.origin.or(old.origin),
             tools: new.tools.or(old.tools),
-            budget: new.budget.or(old.budget),
-        };
+        });
     }
 
     fn deliver(&mut self, input: Input, attachments: Vec<Attachment>, cursor: u64) {
         self.undelivered.remove(&input.id);
+        let terms = input.terms.clone().unwrap_or_default();
+        Arc::make_mut(&mut self.granted).extend(terms.granted);
         for attachment in &attachments {
             Arc::make_mut(&mut self.seen).extend(attachment.output.seen.iter().cloned());
         }
@@ -178,7 +177,7 @@ impl State {
                 let id = format!("user_{cursor}").into();
                 turn.calls = vec![ToolCall { id, name: "Shell".into(), arguments }.into()];
             }
-            turn.terms.allow.extend(input.terms.into_iter().flat_map(|terms| terms.allow));
+            turn.allow.extend(terms.allow.iter().filter_map(|rule| rule.parse().ok()));
             if input.id == turn.input_id {
                 turn.text = input.text;
             }
@@ -211,8 +210,6 @@ impl State {
             QuestionKind::Choice { call_id, .. } => (call_id, None),
             QuestionKind::Pause { .. } | QuestionKind::Plan(_) => {
                 turn.cut_offs = 0;
-                turn.lifted_pauses
-                    .extend(question.tag.clone().filter(|_| answer.decision.allows()));
                 return;
             }
         };

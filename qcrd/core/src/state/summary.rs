@@ -142,6 +142,7 @@ impl Summary {
                     self.usage += usage;
                 }
             }
+            Event::Charged(usage) => self.usage += *usage,
             Event::Rewound(rewind) => {
                 (self.todos, self.context_tokens) = (Arc::new(rewind.todos.clone()), 0);
             }

@@ -1,7 +1,8 @@
 //! The turn in progress.
 
 use super::repeats::Repeats;
-use crate::event::{Answer, Approval, CallResult, Check, InputKind, Outcome, Terms, TurnEnd, now};
+use crate::event::{Answer, Approval, CallResult, Check, InputKind, Outcome, TurnEnd, now};
+use crate::gate::Rule;
 use crate::id::{CallId, InputId};
 use crate::message::{Stop, ToolCall, Usage};
 
@@ -15,11 +16,10 @@ pub struct Turn {
     pub cursor: u64,
     pub started_at: i64,
     pub max_turns: Option<u32>,
-    pub terms: Terms,
+    /// More `permissions.allow` rules.
+    pub allow: Vec<Rule>,
     /// How often a listener has made it go on after the model was done.
     pub continuations: u32,
-    /// The tags of the listeners' pauses that a person has said yes to, once for each yes.
-    pub lifted_pauses: Vec<String>,
     /// Notes for the model, which must wait until the open calls have their results.
     pub(super) notes: Vec<String>,
     /// Whole replies so far.
@@ -83,9 +83,8 @@ impl Turn {
             cursor,
             started_at: at,
             max_turns,
-            terms: Terms::default(),
+            allow: Vec::new(),
             continuations: 0,
-            lifted_pauses: Vec::new(),
             notes: Vec::new(),
             steps: 0,
             usage: Usage::default(),

@@ -60,7 +60,7 @@ impl Hooks {
             return kit;
         }
         let (root, agent) = match origin {
-            Some(Origin::Parent { session, name }) => (session, Some(name.clone())),
+            Some(Origin::Parent { session, name, .. }) => (session, Some(name.clone())),
             _ => (id, None),
         };
         let env_file = kit.places.outputs.with_file_name(root.as_str()).join("environment.sh");

@@ -41,7 +41,11 @@ impl Sessions {
         }
 
         let mut copy = Transcript::default();
-        for Entry { at, event, .. } in entries {
+        for Entry { at, mut event, .. } in entries {
+            // A sub-agent's fork is the user's own.
+            if let Event::Configured(options) = &mut event {
+                options.origin = None;
+            }
             copy.at = at;
             copy.push(event);
         }

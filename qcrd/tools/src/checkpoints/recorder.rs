@@ -95,7 +95,8 @@ fn begin(
         let (by_scan, declared): (Vec<_>, Vec<_>) =
             effects.iter().partition(|effect| edited_directory(effect).is_some_and(is_scanned));
         let by = if &*cx.tool == UNDO_EDIT { Actor::UndoEdit } else { Actor::Tool };
-        let mut call = Call::new(cx.session.clone(), cx.turn, by, Cover::declared(declared));
+        let (session, turn) = cx.owner();
+        let mut call = Call::new(session, turn, by, Cover::declared(declared));
         call.is_command = scanned && (runs_command || !by_scan.is_empty());
         let cut_off = call.cut_off.clone();
         Ok(match project.begin(call) {
@@ -122,11 +123,12 @@ fn gap(
     cx: &Context,
     error: &CheckpointError,
 ) -> Result<Option<String>> {
-    let told = History::load(&shelf.layout.history(&cx.session))?.gaps(&(cx.turn..));
+    let (session, turn) = cx.owner();
+    let told = History::load(&shelf.layout.history(&session))?.gaps(&(turn..));
     if told.iter().any(|line| line.ends_with(&error.to_string())) {
         return Ok(None);
     }
-    project.note_gap(&cx.session, cx.turn, error).map(|()| Some(unrecorded(error)))
+    project.note_gap(&session, turn, error).map(|()| Some(unrecorded(error)))
 }
 
 fn unrecorded(cause: &impl std::fmt::Display) -> String {

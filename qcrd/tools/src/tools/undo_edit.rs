@@ -47,7 +47,7 @@ impl Tool for UndoEdit {
 
 impl UndoEdit {
     fn ledger(&self, cx: &Context) -> Ledger {
-        Ledger::new(&self.0, cx.session.clone(), cx.places.clone())
+        Ledger::new(&self.0, cx.owner().0, cx.places.clone())
     }
 
     async fn undo(&self, args: Args, cx: Context, dry_run: bool) -> Result<FileChange, ToolError> {

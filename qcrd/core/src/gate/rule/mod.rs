@@ -54,6 +54,7 @@ const OTHERS: &[&str] = &[
     "Now",
     "Oracle",
     "Shell",
+    "Task",
     "Thinking",
     "TodoWrite",
     "ToolSearch",

@@ -1,0 +1,310 @@
+//! The Task tool. A sub-agent is a session with a parent, which relays its questions and its cost.
+
+use std::sync::{Arc, Weak};
+
+use qcr_core::agent::{Command, CommandError};
+use qcr_core::event::{
+    Event, Input, InputKind, Options, Origin, Outcome, Question, Terms, ToolLimits,
+};
+use qcr_core::feed::Feed;
+use qcr_core::id::SessionId;
+use qcr_core::message::Usage;
+use qcr_core::state::Status;
+use qcr_core::text::one_line;
+use qcr_core::tool::{Context, Intent, Output, Tool, ToolError};
+use qcr_extensions::agents::{self, AgentDefinition};
+use qcr_extensions::names::to_qcr;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Choices, Following, ModelChoice, NewSession, SessionError, Sessions};
+
+/// What Claude Code's plugins call a sub-agent with no definition.
+const GENERAL: &str = "general-purpose";
+const ROLE: &str = "You are a sub-agent. Another agent gave you this task and sees only your last \
+    message, so put all that it needs there.";
+
+#[derive(Clone)]
+pub struct Task(pub Weak<Sessions>);
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Args {
+    /// Complete in itself
+    #[serde(alias = "prompt")]
+    task: String,
+    /// Allow only these
+    tools: Option<Vec<String>>,
+    /// A listed agent's name
+    #[serde(alias = "subagent_type")]
+    agent: Option<String>,
+}
+
+impl Args {
+    fn definition(&self, cx: &Context) -> Result<Option<AgentDefinition>, ToolError> {
+        let name = self.agent.as_deref().filter(|name| !["", GENERAL].contains(name));
+        let found = name.map(|name| agents::find(&cx.places, &cx.settings, name));
+        found.transpose().map_err(|error| ToolError::Failed(error.to_string()))
+    }
+
+    /// A list in the call can only narrow the agent's own.
+    fn limits(&self, agent: Option<&AgentDefinition>) -> ToolLimits {
+        let asked = self.tools.iter().filter(|tools| !tools.is_empty());
+        let asked = asked.map(|tools| tools.iter().map(|tool| to_qcr(tool).into()).collect());
+        let forbidden = agent.into_iter().flat_map(|agent| agent.disallowed_tools.clone());
+        ToolLimits {
+            only: asked.chain(agent.and_then(|agent| agent.tools.clone())).collect(),
+            except: forbidden.chain([Task::NAME.into()]).collect(),
+        }
+    }
+
+    fn name(&self) -> String {
+        format!("{}: {}", self.agent.as_deref().unwrap_or("sub-agent"), one_line(&self.task, 60))
+    }
+}
+
+impl Tool for Task {
+    type Args = Args;
+    const NAME: &'static str = "Task";
+    const ALIASES: &'static [&'static str] = &["Agent"];
+    const DESCRIPTION: &'static str = "Give a task to a sub-agent with a fresh context, and get its answer. Several in one reply run in parallel.";
+    const RESUMABLE: bool = true;
+
+    /// No effects of its own: each call that the sub-agent makes passes the gate.
+    fn intent(&self, args: &Args, _: &Context) -> Result<Intent, ToolError> {
+        if args.task.trim().is_empty() {
+            return Err(ToolError::Arguments("`task` is empty".into()));
+        }
+        Ok(Intent { subject: args.name(), effects: Vec::new() })
+    }
+
+    async fn run(&self, args: Args, cx: Context) -> Result<Output, ToolError> {
+        let failed =
+            |error: SessionError| ToolError::Failed(format!("The sub-agent failed: {error}"));
+        let agent = args.definition(&cx)?;
+        let errand = match self.0.upgrade() {
+            Some(sessions) => Errand::start(sessions, &args, agent, cx).await,
+            None => Err(SessionError::Exiting),
+        };
+        match async { errand?.attend().await }.await {
+            // The call stays open, and the next daemon picks it up.
+            Err(SessionError::Exiting) => std::future::pending().await,
+            result => result.map_err(failed)?,
+        }
+    }
+}
+
+impl Task {
+    /// Stops this sub-agent, if there is one.
+    pub fn cancel(&self, child: SessionId) {
+        let Some(sessions) = self.0.upgrade() else { return };
+        tokio::spawn(async move {
+            match sessions.send(&child, |respond| Command::Cancel { only: None, respond }).await {
+                Ok(_) => sessions.workshop().jobs.remove(Some(&child)).await,
+                Err(SessionError::NotFound(_)) => {}
+                Err(error) => tracing::warn!(session = %child, "a sub-agent may go on: {error}"),
+            }
+        });
+    }
+}
+
+/// A sub-agent at work, as its parent's call sees it.
+struct Errand {
+    sessions: Arc<Sessions>,
+    cx: Context,
+    name: String,
+    child: Following,
+    /// The child's events up to here are accounted for below.
+    cursor: u64,
+    /// Those up to here were charged before a restart.
+    charged: u64,
+    answer: String,
+    steps: u32,
+    calls: u32,
+}
+
+impl Errand {
+    /// Each step is harmless to repeat, so after a crash this finds the same sub-agent.
+    async fn start(
+        sessions: Arc<Sessions>,
+        args: &Args,
+        agent: Option<AgentDefinition>,
+        cx: Context,
+    ) -> Result<Self, SessionError> {
+        let (id, name) = (cx.session.child(&cx.call), args.name());
+        let env = sessions.services.environments.get(&cx.session)?;
+        let prompts = [
+            cx.options.system_prompt.as_deref(),
+            Some(ROLE),
+            agent.as_ref().map(|agent| &*agent.prompt),
+        ];
+        let options = Options {
+            model: None,
+            mode: Some(cx.mode),
+            system_prompt: Some(prompts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")),
+            title: Some(name.clone()),
+            gateway: cx.options.gateway.clone(),
+            origin: Some(Origin::Parent {
+                session: cx.session.clone(),
+                turn: cx.turn,
+                name: agent.as_ref().map_or(GENERAL, |agent| &agent.name).into(),
+            }),
+            tools: Some(args.limits(agent.as_ref())),
+        };
+        let wanted = ModelChoice {
+            provider: None,
+            model: agent.as_ref().and_then(|agent| agent.model.clone()),
+        };
+        let model = sessions.workshop().choose_model(
+            &cx.places,
+            &env.variables,
+            cx.options.model.as_ref(),
+            &wanted,
+        )?;
+        let model = ModelChoice { provider: Some(model.provider), model: Some(model.model) };
+        let (directory, variables) = (cx.places.cwd.clone(), (*env.variables).clone());
+        sessions.create(NewSession {
+            id: id.clone(),
+            directory,
+            env: variables,
+            choices: Choices { model, options },
+        })?;
+
+        let child = sessions.hold(&id)?;
+        let charged = sessions.store().last_cursor(&child.row)?;
+        let input = Input {
+            id: "task".into(),
+            // As data, the model's words are neither a slash command nor a way to attach files.
+            data: args.task.clone(),
+            max_turns: agent.and_then(|agent| agent.max_turns),
+            terms: Some(Box::new(Terms { granted: cx.granted.to_vec(), ..Terms::default() })),
+            ..Input::new(InputKind::Prompt, "")
+        };
+        sessions.send(&id, |respond| Command::Submit { input, env: None, respond }).await?;
+        Ok(Self {
+            sessions,
+            cx,
+            name,
+            child,
+            cursor: 0,
+            charged,
+            answer: String::new(),
+            steps: 0,
+            calls: 0,
+        })
+    }
+
+    /// Follows the sub-agent to the end of its turn.
+    async fn attend(mut self) -> Result<Result<Output, ToolError>, SessionError> {
+        let (sessions, parent) = (self.sessions.clone(), self.sessions.hold(&self.cx.session)?);
+        let (id, is_planning) = (self.child.row.id.clone(), self.cx.planning);
+        let (outcome, reason) = tokio::select! {
+            ended = self.until_idle() => ended?,
+            Err(error) = inherit_mode(&sessions, &parent.feed, &id), if !is_planning => return Err(error),
+        };
+        sessions.workshop().jobs.remove(Some(&id)).await;
+        let Self { answer, name, steps, calls, .. } = self;
+        let text = format!("{answer}\n\n[{name}; turns: {steps}, tool calls: {calls}]");
+        Ok(match outcome {
+            Outcome::Done | Outcome::Unattended => Ok(Output::text(text.trim_start())),
+            _ => Err(ToolError::Failed(format!(
+                "The sub-agent did not finish: {reason}\n\n{}",
+                text.trim_start()
+            ))),
+        })
+    }
+
+    async fn until_idle(&mut self) -> Result<(Outcome, String), SessionError> {
+        let feed = self.child.feed.clone();
+        loop {
+            let (summary, is_broken) = {
+                let live = feed.live();
+                (live.summary.clone(), live.damaged || live.deleted)
+            };
+            self.read_news(summary.cursor).await?;
+            match (&summary.question, &summary.last) {
+                _ if is_broken => return Err(SessionError::Crashed),
+                (Some(question), _) => tokio::select! {
+                    relayed = self.relay(question) => relayed?,
+                    // It was answered in the sub-agent's own session, or is moot.
+                    () = feed.until(|live| live.summary.question.as_ref() != Some(question)) => {}
+                },
+                (None, Some(last)) if summary.status() == Status::Idle => return Ok(last.clone()),
+                _ => feed.until(|live| live.summary.cursor > summary.cursor || live.damaged).await,
+            }
+        }
+    }
+
+    async fn read_news(&mut self, last: u64) -> Result<(), SessionError> {
+        let mut usage = Usage::default();
+        loop {
+            let entries = self.sessions.store().events_after(&self.child.row, self.cursor, last)?;
+            if entries.is_empty() {
+                break;
+            }
+            for entry in entries {
+                self.cursor = entry.cursor;
+                let spent = self.note(entry.event);
+                usage += spent.filter(|_| self.cursor > self.charged).unwrap_or_default();
+            }
+        }
+        if usage != Usage::default() {
+            self.sessions
+                .send(&self.cx.session, |respond| Command::Charge { usage, respond })
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Returns what the event cost.
+    fn note(&mut self, event: Event) -> Option<Usage> {
+        match event {
+            Event::Replied { reply, .. } => {
+                self.steps += 1;
+                self.answer = Some(reply.text())
+                    .filter(|text| !text.trim().is_empty())
+                    .unwrap_or(std::mem::take(&mut self.answer));
+                Some(reply.usage)
+            }
+            Event::CallStarted { tool, subject, .. } => {
+                (self.cx.progress)(&format!("{tool} {}\n", one_line(&subject, 200)));
+                None
+            }
+            Event::CallFinished(result) => {
+                self.calls += 1;
+                result.output.spent.map(|(_, usage)| usage)
+            }
+            Event::Compacted(compaction) => Some(compaction.usage),
+            _ => None,
+        }
+    }
+
+    async fn relay(&self, question: &Question) -> Result<(), SessionError> {
+        let Some((answer, env)) = self.cx.asker.ask(&self.name, question.clone()).await else {
+            // Only the end of the parent's turn closes it unanswered.
+            return std::future::pending().await;
+        };
+        match self
+            .sessions
+            .send(&self.child.row.id, |respond| Command::Answer { answer, env, respond })
+            .await
+        {
+            Err(SessionError::Command(CommandError::NotOpen)) => Ok(()),
+            result => result,
+        }
+    }
+}
+
+/// Passes on each change that the user makes to the parent's mode.
+async fn inherit_mode(
+    sessions: &Arc<Sessions>,
+    parent: &Feed,
+    child: &SessionId,
+) -> Result<(), SessionError> {
+    let mut mode = parent.live().summary.situation.mode;
+    loop {
+        parent.until(|live| live.summary.situation.mode != mode).await;
+        mode = parent.live().summary.situation.mode;
+        let options = Options { mode: Some(mode), ..Options::default() };
+        sessions.send(child, |respond| Command::Configure { options, env: None, respond }).await?;
+    }
+}
