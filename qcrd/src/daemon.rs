@@ -96,6 +96,7 @@ async fn serve(
     let socket = Socket::bind(&state.socket()).map_err(DaemonError::at(&state.socket()))?;
     let (daemon, mut note) =
         Daemon::start(&home, state, lock, args.ephemeral.is_some(), more_tools)?;
+    daemon.sessions.recovered().await;
     if args.ephemeral.is_some() {
         exit_with_stdin(exit.clone())?;
     }

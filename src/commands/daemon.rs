@@ -20,9 +20,9 @@ const EXIT_LIMIT: Duration = Duration::from_secs(10);
 pub enum Command {
     /// Start the daemon, unless it is running
     Start(Listing),
-    /// Stop the daemon. Running turns are saved, and go on when it next starts
+    /// Stop the daemon and its commands. Turns go on if it starts within ten minutes, or else wait in the inbox
     Stop,
-    /// Stop the daemon and start it again. Attached clients carry on
+    /// Stop the daemon and start it again. Running commands are interrupted; turns and clients carry on
     Restart(Listing),
     /// Show whether the daemon is running; exits with 1 if it is not
     Status(Listing),

@@ -7,8 +7,8 @@ use qcr_client::Client;
 use qcr_client::show::printable;
 use qcr_proto::v1::question::Kind;
 use qcr_proto::v1::{Approval, Decision, Question, Session};
-use rustix::termios::{QueueSelector, tcflush};
-use tokio::sync::mpsc;
+use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
+use tokio::task::JoinHandle;
 use tonic::Code;
 
 use crate::exit::{Error, Result};
@@ -28,7 +28,8 @@ pub struct Asker<'a> {
 
 struct Terminal {
     file: File,
-    lines: mpsc::UnboundedReceiver<String>,
+    /// The wait for a line. A question that was answered elsewhere leaves it to the next.
+    reading: Option<JoinHandle<io::Result<String>>>,
 }
 
 impl<'a> Asker<'a> {
@@ -46,13 +47,21 @@ impl<'a> Asker<'a> {
             return Ok(());
         };
         self.seen.clone_from(&question.id);
+        let id = &question.id;
         self.terminal = self.terminal.take().or_else(Terminal::open);
         if let Some(terminal) = &mut self.terminal {
+            // Reading from the background would stop this program.
+            if !terminal.is_ours() {
+                note(&format!(
+                    "{}\nqcr: waiting for `qcr approve {id}` or `qcr deny {id}`",
+                    questions::describe(question)
+                ));
+                return Ok(());
+            }
             terminal.ask(&format!("{}\n{}", questions::describe(question), choices(question)))?;
             self.open = Some(question.clone());
             return Ok(());
         }
-        let id = &question.id;
         match &question.kind {
             _ if session.turn_input_id != self.input_id => {
                 note(&format!(
@@ -70,9 +79,13 @@ impl<'a> Asker<'a> {
     /// The next line typed in answer to the open question. Silence, or a closed terminal, is no answer.
     pub async fn typed(&mut self) -> String {
         if let (Some(_), Some(terminal)) = (&self.open, &mut self.terminal)
-            && let Some(line) = terminal.lines.recv().await
+            && let Some(reading) = &mut terminal.reading
         {
-            return line;
+            let read = reading.await;
+            terminal.reading = None;
+            if let Ok(Ok(line)) = read {
+                return line;
+            }
         }
         std::future::pending().await
     }
@@ -123,23 +136,28 @@ impl Terminal {
             return None;
         }
         let file = File::options().read(true).write(true).open("/dev/tty").ok()?;
-        // Keys typed before the question appeared were not meant for it.
-        tcflush(&file, QueueSelector::IFlush).ok()?;
-        let (reader, (sender, lines)) =
-            (BufReader::new(file.try_clone().ok()?), mpsc::unbounded_channel());
-        tokio::task::spawn_blocking(move || {
-            let typed = reader.split(b'\n').map_while(io::Result::ok);
-            typed
-                .map(|line| String::from_utf8_lossy(&line).into_owned())
-                .try_for_each(|line| sender.send(line))
-        });
-        Some(Self { file, lines })
+        Some(Self { file, reading: None })
     }
 
+    fn is_ours(&self) -> bool {
+        tcgetpgrp(&self.file) == Ok(rustix::process::getpgrp())
+    }
+
+    /// Reads only one line, so that what is typed ahead for the shell afterwards reaches it.
     fn ask(&mut self, text: &str) -> io::Result<()> {
+        // Keys typed before the question appeared were not meant for it.
         tcflush(&self.file, QueueSelector::IFlush)?;
-        while self.lines.try_recv().is_ok() {}
-        self.file.write_all(text.as_bytes())
+        self.reading.take_if(|reading| reading.is_finished());
+        self.file.write_all(text.as_bytes())?;
+        if self.reading.is_none() {
+            let mut reader = BufReader::new(self.file.try_clone()?);
+            self.reading = Some(tokio::task::spawn_blocking(move || {
+                let mut line = Vec::new();
+                reader.read_until(b'\n', &mut line)?;
+                Ok(String::from_utf8_lossy(&line).into_owned())
+            }));
+        }
+        Ok(())
     }
 }
 

@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use qcr_client::show::short_id;
 use qcr_client::{Client, Ephemeral, Shell, new_id};
+use qcr_proto::MAX_PROMPT_BYTES;
 use qcr_proto::v1::event::Kind;
 use qcr_proto::v1::{
-    CancelRequest, CreateSessionRequest, Outcome, PreviewSessionRequest, PromptRequest, Replied,
-    Session, SessionOptions, SessionState, StopReason, TurnEnded,
+    CancelRequest, CreateSessionRequest, ListEventsRequest, Outcome, PreviewSessionRequest,
+    PromptRequest, Replied, Session, SessionOptions, SessionState, StopReason, TurnEnded,
 };
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -61,6 +62,11 @@ pub async fn run(client: Client, mut args: TurnArgs) -> Result {
             "there is no prompt; try `qcr -p \"explain this project\"`".into(),
         ));
     }
+    if text.len() + data.len() > MAX_PROMPT_BYTES {
+        return Err(Error::Failed(
+            "the prompt and piped input are over 8 MiB; put them in a file and name that".into(),
+        ));
+    }
     let prompt =
         PromptRequest { text, data, max_turns: args.one_shot.max_turns, ..Default::default() };
     if !args.one_shot.ephemeral {
@@ -96,12 +102,13 @@ async fn run_on(client: &Client, mut args: TurnArgs, prompt: PromptRequest) -> R
     if options.output_format.unwrap_or_default() != Format::Text
         && (!options.detach || result.is_err())
     {
-        output::json(&json::result(
+        let printed = output::json(&json::result(
             &run.session.id,
             run.answer(),
             run.end.as_ref(),
             result.as_ref().err(),
-        ))?;
+        ));
+        return result.and(printed.map_err(Error::from));
     }
     result
 }
@@ -139,7 +146,7 @@ impl Run<'_> {
             }?);
         }
         tokio::select! {
-            result = self.follow(sent.after, format) => return result,
+            result = self.follow(sent.after, format) => return self.left_early(result),
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
@@ -184,8 +191,7 @@ impl Run<'_> {
                     Some(Kind::TurnEnded(end)) => {
                         let result = as_turn(end.outcome(), &end.reason);
                         self.end = Some(end);
-                        text.finish(self.answer())?;
-                        return result;
+                        return result.and(text.finish(self.answer()).map_err(Error::from));
                     }
                     _ => {}
                 }
@@ -207,6 +213,15 @@ impl Run<'_> {
         }
     }
 
+    /// A closed output, as with `| head`, is no success while the turn still runs.
+    fn left_early(&self, result: Result) -> Result {
+        let (Err(Error::Output(error)), None) = (&result, &self.end) else { return result };
+        let id = short_id(&self.session.id);
+        Err(Error::Failed(format!(
+            "cannot write the output ({error}), and the turn goes on; see `qcr attach {id}`"
+        )))
+    }
+
     /// What the model said last, if it had finished its work by then.
     fn answer(&self) -> Option<&Replied> {
         let ended = self.end.as_ref().is_some_and(|end| end.outcome() != Outcome::Cancelled);
@@ -215,14 +230,24 @@ impl Run<'_> {
         })
     }
 
-    async fn cancel(&self) -> Result {
+    async fn cancel(&mut self) -> Result {
+        let (client, session_id) = (self.client, self.session.id.clone());
         let request =
-            CancelRequest { session_id: self.session.id.clone(), input_id: self.input_id.clone() };
-        let cancel =
-            self.client.call(request, |rpc, q| async move { rpc.sessions().cancel(q).await });
+            CancelRequest { session_id: session_id.clone(), input_id: self.input_id.clone() };
+        let latest = ListEventsRequest { session_id, ..Default::default() };
+        let cancel = async {
+            client.call(request, |rpc, q| async move { rpc.sessions().cancel(q).await }).await?;
+            client.call(latest, |rpc, q| async move { rpc.sessions().list_events(q).await }).await
+        };
         let id = short_id(&self.session.id);
         let reason = match tokio::time::timeout(CANCEL_LIMIT, cancel).await {
-            Ok(Ok(_)) => "cancelled".into(),
+            Ok(Ok(page)) => {
+                self.end = page.events.into_iter().find_map(|event| match event.kind {
+                    Some(Kind::TurnEnded(end)) if end.input_id == self.input_id => Some(end),
+                    _ => None,
+                });
+                "cancelled".into()
+            }
             Ok(Err(error)) => {
                 format!("the turn may go on ({error}); try `qcr session cancel {id}`")
             }

@@ -10,14 +10,14 @@ use crate::output::note;
 
 const HINT_AFTER: Duration = Duration::from_secs(5);
 
-/// All of standard input, unless it is a terminal.
+/// All of standard input, unless it is a terminal; or enough to be over the limit in any encoding.
 pub async fn read() -> Result<String> {
     if io::stdin().is_terminal() {
         return Ok(String::new());
     }
     let mut reading = tokio::task::spawn_blocking(|| {
         let mut bytes = Vec::new();
-        io::stdin().take(MAX_PROMPT_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+        io::stdin().take(MAX_PROMPT_BYTES as u64 * 2 + 4).read_to_end(&mut bytes).map(|_| bytes)
     });
     // A slow command's output must not be dropped, so a pipe that is merely left open gets a hint.
     let read = match tokio::time::timeout(HINT_AFTER, &mut reading).await {
@@ -30,10 +30,5 @@ pub async fn read() -> Result<String> {
     let bytes = read.map_err(io::Error::other).flatten();
     let bytes =
         bytes.map_err(|error| Error::Failed(format!("cannot read standard input: {error}")))?;
-    if bytes.len() > MAX_PROMPT_BYTES {
-        return Err(Error::Failed(
-            "the piped input is over 8 MiB; put it in a file and name that".into(),
-        ));
-    }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

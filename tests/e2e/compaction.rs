@@ -42,11 +42,15 @@ fn compact(world: &World, id: &str) -> Outcome {
 }
 
 #[test]
-fn a_failed_or_empty_summary_leaves_the_history_as_it_was() {
+fn a_failed_empty_or_cut_off_summary_leaves_the_history_as_it_was() {
     let world = World::new();
     let id = world.api().create();
     let before = say(&world, &id, "the first prompt");
-    for reply in [Reply::error(400, "no"), Reply::text(" \n")] {
+    for reply in [
+        Reply::error(400, "no"),
+        Reply::text(" \n"),
+        Reply::stream().say("The user wan").finish("length"),
+    ] {
         world.model.script([reply]);
         assert_eq!(compact(&world, &id), Outcome::Failed);
     }

@@ -265,3 +265,24 @@ fn terminal_controls_in_progress_lines_are_shown_not_obeyed() {
         Some("• Shell true \\x1b]0;title\\x07")
     );
 }
+
+#[test]
+fn a_cancelled_turns_result_counts_what_it_used() {
+    let world = World::new();
+    world.model.script([Reply::shell("echo $$ > pid; sleep 300")]);
+    let run = world.spawn(&["-p", "go", "--output-format", "json"]);
+    world.pid_from("pid");
+    run.signal(Signal::TERM);
+    let result = &lines(&run.finish().exits(130).stdout)[0];
+    assert_eq!((&result["num_turns"], &result["usage"]["input_tokens"]), (&json!(1), &json!(100)));
+}
+
+#[test]
+fn a_closed_output_does_not_hide_a_failure() {
+    let world = World::new();
+    world.model.script([Reply::error(401, "no")]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = world.command(&["-p", "go", "--output-format", "json"]).stdout(writer).output();
+    assert_eq!(output.unwrap().status.code(), Some(1));
+}

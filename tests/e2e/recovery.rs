@@ -208,7 +208,7 @@ fn after_a_reboot_work_waits_for_its_key() {
         "{stored}"
     );
 
-    assert!(world.question()["reason"].as_str().unwrap().contains("reboot"));
+    assert!(world.qcr(&["inbox"]).ok().contains("reboot"), "the first look at the inbox is whole");
     assert_eq!(world.model.requests().len(), 1);
     world.approve();
     world.qcr(&["session", "wait", &id]).ok();

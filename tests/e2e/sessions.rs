@@ -246,3 +246,39 @@ fn thousands_of_sessions_list_with_the_damaged_ones_flagged() {
     assert_eq!(world.qcr(&["-p", "more", "--resume", "bad row"]).ok(), "mended\n");
     assert_eq!(world.sessions()[0]["state"], "idle");
 }
+
+#[test]
+fn a_shell_without_the_sessions_server_or_mode_changes_neither() {
+    let world = World::new().with("QCR_APPROVAL_MODE", "read-only");
+    // Were a request to go to the public host, it would end at this proxy.
+    let proxy = world.model.url.trim_end_matches("/v1").to_owned();
+    let world = world.with("HTTPS_PROXY", &proxy);
+    world.settings(&json!({"approval_mode": "auto"}));
+    world.model.script([Reply::text("ok"), Reply::shell("touch x"), Reply::text("ok")]);
+    world.qcr(&["-p", "first"]).ok();
+    let from_shell_without = |variable, prompt| {
+        Running::start(world.command(&["-p", prompt, "-c"]).env_remove(variable)).finish()
+    };
+    from_shell_without("QCR_API_BASE", "never sent")
+        .fails_with(1, &["QCR_API_BASE", "--provider openai"]);
+    from_shell_without("QCR_APPROVAL_MODE", "write").ok();
+    assert!(!world.exists("x"));
+    assert!(!world.model.last_request().text.contains("never sent"));
+    assert!(
+        world.qcr(&["session", "show", "first"]).ok().contains("not sent to the model: never sent")
+    );
+}
+
+#[test]
+fn a_queued_prompts_environment_waits_for_its_turn() {
+    let world = World::asking().with("WHO", "first");
+    let turn = [Reply::shell("echo $WHO >> log"), Reply::text("ok")];
+    world.model.script(turn.iter().chain(&turn).cloned());
+    let id = world.detach("one");
+    world.question();
+    let mut later = world.command(&["-p", "two", "-c", "--detach"]);
+    Running::start(later.env("WHO", "second").env("QCR_APPROVAL_MODE", "auto")).finish().ok();
+    world.approve();
+    world.qcr(&["session", "wait", &id]).ok();
+    assert_eq!(world.read("log"), "first\nsecond\n");
+}

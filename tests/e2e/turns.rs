@@ -266,3 +266,23 @@ fn a_cancel_mid_stream_keeps_the_text_so_far() {
     run.finish().exits(130);
     assert!(world.qcr(&["session", "show", "go"]).ok().contains("I was say [cut off]"));
 }
+
+#[test]
+fn the_fallback_model_holds_across_an_approval() {
+    let world = World::asking();
+    world.settings(&json!({"max_retries": 0, "model": {"fallback": "spare"}}));
+    world.model.script([Reply::error(503, "down"), Reply::shell("touch x"), Reply::text("ok")]);
+    let id = world.detach("go");
+    world.approve();
+    world.qcr(&["session", "wait", &id]).ok();
+    assert_eq!(world.model.request(2).body["model"], "spare");
+}
+
+#[test]
+fn a_call_in_a_filtered_reply_never_runs_and_an_empty_reply_is_named() {
+    let world = World::new();
+    let filtered = Reply::stream().calling(0, "a", "Shell", r#"{"command": "touch x"}"#);
+    world.model.script([filtered.finish("content_filter"), Reply::text("")]);
+    assert!(world.qcr(&["-p", "go"]).stderr.contains("reply was empty"));
+    assert!(!world.exists("x"));
+}

@@ -65,6 +65,8 @@ pub enum Event {
         reason: String,
         retry_in_ms: Option<u64>,
     },
+    /// The rest of this turn uses this model, unless the user picks another.
+    FellBack(ModelName),
     /// The model was told that it is going in circles.
     WarnedOfLoop,
     /// The model was done, but a listener told it this and the turn goes on.
@@ -170,8 +172,8 @@ pub struct Check {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gateway {
     pub provider: String,
-    /// Of the URL, which may hold a password.
-    pub base: Stamp,
+    /// Of the URL, which may hold a password. `None` if that shell had none.
+    pub base: Option<Stamp>,
 }
 
 /// Facts that change during a session, and so stay out of the system prompt.

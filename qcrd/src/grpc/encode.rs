@@ -106,6 +106,7 @@ fn kind(event: Event) -> Option<Kind> {
         | Event::Briefed(_)
         | Event::Observed(_)
         | Event::Noted(_)
+        | Event::FellBack(_)
         | Event::WarnedOfLoop
         | Event::Charged(_)
         | Event::Continued(_)

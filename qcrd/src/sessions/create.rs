@@ -53,7 +53,7 @@ impl Sessions {
         let gateway = if chosen.origin.is_some() {
             chosen.gateway.clone()
         } else {
-            gateway(&model.provider, env)
+            Some(gateway(&model.provider, env))
         };
         let options = Options { model: Some(model), gateway, ..chosen.clone() };
         let created =
@@ -85,7 +85,10 @@ impl Sessions {
             let variables = shell.unwrap_or(&kept.variables);
             let places = workshop.places(id, &summary.directory, &summary.project, variables);
             let model = workshop.choose_model(&places, variables, Some(&summary.model), &choice)?;
-            options.gateway = shell.and_then(|env| gateway(&model.provider, env));
+            // Only naming the provider lets go of a server that the session had.
+            let chosen = shell.map(|env| gateway(&model.provider, env));
+            options.gateway =
+                chosen.filter(|gateway| gateway.base.is_some() || choice.provider.is_some());
             options.model = Some(model);
         }
         self.send(id, |respond| Command::Configure { options, env, respond }).await?;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use qcr_core::env::Env;
-use qcr_core::id::SessionId;
+use qcr_core::id::{InputId, SessionId};
 use qcr_store::{Store, StoreError};
 
 use crate::process::socket::remove;
@@ -31,11 +31,14 @@ pub struct Environments {
     prefix: String,
     /// The most recently used last.
     remembered: Mutex<VecDeque<(SessionId, SessionEnv)>>,
+    /// Those that came with prompts that are still queued. A restart loses them, and such a prompt
+    /// then runs in the session's.
+    aside: Mutex<VecDeque<(SessionId, InputId, Env)>>,
 }
 
 impl Environments {
     pub fn new(store: Arc<Store>, directory: Option<PathBuf>, prefix: String) -> Self {
-        Self { store, directory, prefix, remembered: Mutex::default() }
+        Self { store, directory, prefix, remembered: Mutex::default(), aside: Mutex::default() }
     }
 
     /// The fullest copy there is: from memory, else from the file, else from the database.
@@ -65,6 +68,21 @@ impl Environments {
             remembered.pop_front();
         }
         remembered.push_back((id.clone(), env));
+    }
+
+    pub fn set_aside(&self, id: &SessionId, input: InputId, env: Env) {
+        let mut aside = self.aside.lock().unwrap_or_else(PoisonError::into_inner);
+        // Steering text and withdrawn prompts never come for theirs.
+        if aside.len() == REMEMBERED {
+            aside.pop_front();
+        }
+        aside.push_back((id.clone(), input, env));
+    }
+
+    pub fn take_aside(&self, id: &SessionId, input: &InputId) -> Option<Env> {
+        let mut aside = self.aside.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = aside.iter().position(|entry| (&entry.0, &entry.1) == (id, input))?;
+        aside.remove(index).map(|(.., env)| env)
     }
 
     /// Whether the session's file is there, which shows that the machine has not been rebooted.

@@ -17,6 +17,8 @@ use super::timings::Timings;
 use super::workshop::observe;
 use crate::memorix::Scribe;
 
+const MODE_VARIABLE: &str = "QCR_APPROVAL_MODE";
+
 pub struct SessionHost {
     id: SessionId,
     services: Arc<Services>,
@@ -106,14 +108,30 @@ impl Host for SessionHost {
     }
 
     fn change_env(&mut self, change: EnvChange) -> Result<(), SaveError> {
-        let (variables, is_whole) = match change {
+        let (mut variables, is_whole) = match change {
             EnvChange::Replace(env) => (env, true),
+            EnvChange::Later(input, env) => {
+                self.services.environments.set_aside(&self.id, input, env);
+                return Ok(());
+            }
+            EnvChange::Begin(input) => {
+                match self.services.environments.take_aside(&self.id, &input) {
+                    Some(env) => (env, true),
+                    None => return Ok(()),
+                }
+            }
             EnvChange::SshAuthSock(path) => {
                 let mut env = Env::clone(&self.env.variables);
                 env.set("SSH_AUTH_SOCK", &path);
                 (env, self.env.is_whole)
             }
         };
+        // A shell that names no mode must not loosen the one that the session was given.
+        if let (None, Some(mode)) =
+            (variables.get(MODE_VARIABLE), self.env.variables.get(MODE_VARIABLE))
+        {
+            variables.set(MODE_VARIABLE, mode);
+        }
         if variables == *self.env.variables && is_whole == self.env.is_whole {
             return Ok(());
         }

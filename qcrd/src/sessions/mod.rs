@@ -244,6 +244,19 @@ impl Sessions {
         Ok(())
     }
 
+    /// Returns once each of those has said whether it goes on, so that a first look at the inbox is whole.
+    pub async fn recovered(self: &Arc<Self>) {
+        let resumed: Vec<_> = self.slots().keys().cloned().collect();
+        // A task takes no command before that, and this one changes nothing.
+        let nothing =
+            |respond| Command::Configure { options: Default::default(), env: None, respond };
+        let answers =
+            futures_util::future::join_all(resumed.iter().map(|id| self.send(id, nothing)));
+        for error in answers.await.into_iter().filter_map(Result::err) {
+            tracing::warn!("a session was not recovered: {error}");
+        }
+    }
+
     /// Stops every task where it stands. To the next daemon that is the same as a crash.
     pub async fn shut_down(&self) {
         self.exiting.store(true, Ordering::SeqCst);

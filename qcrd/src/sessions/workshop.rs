@@ -31,6 +31,10 @@ const NOT_STORED: &str = "QCR_NOT_STORED";
 pub enum WorkshopError {
     #[error("cannot work in {}: {cause}; start from a directory that exists", path.display())]
     Directory { path: PathBuf, cause: String },
+    #[error(
+        "this session's server was named by QCR_API_BASE, which this shell lacks; set it, or add `--provider {0}` to use that provider's own"
+    )]
+    GatewayGone(String),
     #[error(transparent)]
     Settings(#[from] SettingsError),
     #[error(transparent)]
@@ -39,7 +43,8 @@ pub enum WorkshopError {
 
 impl WorkshopError {
     pub fn needs_key(&self) -> bool {
-        matches!(self, Self::Provider(error) if error.needs_key())
+        matches!(self, Self::GatewayGone(_))
+            || matches!(self, Self::Provider(error) if error.needs_key())
     }
 }
 
@@ -183,10 +188,14 @@ impl Workshop {
             options.model.clone().map_or_else(|| self.providers.choose(&settings, env), Ok)?;
 
         let mut provider_env = env.clone();
-        if let Some(recorded) = &options.gateway
-            && gateway(&recorded.provider, env).as_ref() == Some(recorded)
+        if let Some(recorded) = options.gateway.as_ref().filter(|recorded| recorded.base.is_some())
         {
-            provider_env.set("QCR_PROVIDER", &recorded.provider);
+            let present = gateway(&recorded.provider, env);
+            if present == *recorded {
+                provider_env.set("QCR_PROVIDER", &recorded.provider);
+            } else if present.base.is_none() && recorded.provider == name.provider {
+                return Err(WorkshopError::GatewayGone(name.provider));
+            }
         }
         let model = self.providers.model(&name, &settings, &provider_env)?;
         let fallback = settings.model.fallback.as_deref().map(|fallback| {
@@ -280,9 +289,10 @@ pub fn child_env(places: &Places, env: &Env, settings: &Settings) -> Env {
 }
 
 /// Ties this shell's `QCR_API_BASE`, if it has one, to the provider that was chosen in it.
-pub fn gateway(provider: &str, env: &Env) -> Option<Gateway> {
-    env.get("QCR_API_BASE")
-        .map(|url| Gateway { provider: provider.into(), base: Stamp::of(url.as_bytes()) })
+pub fn gateway(provider: &str, env: &Env) -> Gateway {
+    let own = env.get("OPENAI_API_BASE").filter(|_| provider.starts_with("openai"));
+    let base = env.get("QCR_API_BASE").or(own).map(|url| Stamp::of(url.as_bytes()));
+    Gateway { provider: provider.into(), base }
 }
 
 pub fn observe(kit: &Kit) -> Situation {

@@ -21,6 +21,7 @@ use crate::toolbox::{Call, inner_call};
 
 const CUT_OFF: &str = "Not run: your reply reached the output limit, so this call may be incomplete. \
     Send it again, in smaller pieces if it is large.";
+const FILTERED: &str = "Not run: the provider stopped your reply, so this call may be incomplete.";
 const NOBODY: &str = "Denied: this call needs a person, and there is nobody to ask. Do what you can \
     without it, and say what is left.";
 
@@ -65,8 +66,9 @@ impl Agent {
             tool: call.name.clone(),
             subject: subject.unwrap_or_default(),
         };
-        if turn.is_some_and(|turn| turn.stop == Stop::Length) {
-            return Admission::Commit(label.settle(CallStatus::Failed, CUT_OFF.into()));
+        if let Some(stop) = turn.map(|turn| turn.stop).filter(|stop| *stop != Stop::Complete) {
+            let why = if stop == Stop::Length { CUT_OFF } else { FILTERED };
+            return Admission::Commit(label.settle(CallStatus::Failed, why.into()));
         }
         if let Some(answer) = open.answer.as_ref().filter(|answer| !answer.decision.allows()) {
             return Admission::Commit(label.settle(CallStatus::Denied, denial(answer)));

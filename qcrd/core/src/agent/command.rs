@@ -10,7 +10,7 @@ use crate::event::{Answer, Decision, Event, Input, InputKind, Options, Outcome, 
 use crate::gate::Verdict;
 use crate::id::InputId;
 use crate::message::Usage;
-use crate::state::State;
+use crate::state::{State, Status};
 
 /// Far more than anyone queues, and few enough to list in every state update.
 const MAX_QUEUED: usize = 1_000;
@@ -167,7 +167,10 @@ impl Agent {
             return Err(CommandError::QueueFull);
         }
         if let Some(env) = env {
-            self.host.change_env(EnvChange::Replace(env))?;
+            self.host.change_env(match self.state.summary.status() {
+                Status::Idle => EnvChange::Replace(env),
+                Status::Running | Status::Waiting => EnvChange::Later(input.id.clone(), env),
+            })?;
         }
         let cursor = self.state.summary.cursor;
         // Someone who sends new work has moved on from a plan or a paused turn.

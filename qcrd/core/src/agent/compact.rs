@@ -24,6 +24,8 @@ pub(super) enum CompactError {
     Nothing,
     #[error("{0}")]
     Denied(String),
+    #[error("the summary was cut off at the output limit; raise model.max_tokens")]
+    CutOff,
     #[error("the model gave no summary")]
     Empty,
     #[error("the transcript could not be archived: {0}")]
@@ -38,7 +40,7 @@ impl Agent {
     /// The whole of a `/compact` turn.
     pub(super) async fn compact_on_request(&mut self) -> Flow {
         let window = self.window()?.unwrap_or(CAUTIOUS_WINDOW);
-        match self.compact(window, 0).await? {
+        match self.compact(window, 0, false).await? {
             Ok(()) => Ok(()),
             Err(error) => {
                 self.end(Outcome::Failed, format!("nothing was compacted: {error}")).await
@@ -58,7 +60,7 @@ impl Agent {
             return Ok(());
         }
         let keep = if long { threshold / 2 } else { usize::MAX };
-        match self.compact(window.unwrap_or(CAUTIOUS_WINDOW), keep).await? {
+        match self.compact(window.unwrap_or(CAUTIOUS_WINDOW), keep, false).await? {
             Ok(()) | Err(CompactError::Nothing) => Ok(()),
             // The request may still fit. If it does not, the overflow brings another try.
             Err(error) => {
@@ -75,7 +77,7 @@ impl Agent {
         // Whatever the window is said to be, it is smaller than the request that did not fit.
         let window = named.or(self.window()?).unwrap_or(CAUTIOUS_WINDOW);
         let refused = self.state.history.tokens().max(4_000);
-        self.compact(window.min(refused), usize::MAX).await
+        self.compact(window.min(refused), usize::MAX, true).await
     }
 
     fn window(&mut self) -> Flow<Option<u64>> {
@@ -84,7 +86,8 @@ impl Agent {
     }
 
     /// Changes nothing unless it succeeds. At most `max_kept` of the latest messages stay as they are.
-    async fn compact(&mut self, window: u64, max_kept: usize) -> Compacted {
+    /// As a `last_resort`, a summary that was cut off is better than a session that cannot go on.
+    async fn compact(&mut self, window: u64, max_kept: usize, last_resort: bool) -> Compacted {
         let messages = &self.state.history.messages;
         let older = &messages[..cut(messages, (window / 5).min(MAX_KEPT_TOKENS), max_kept)];
         // A lone prompt that does not fit is the user's to shorten: a summary of it is not what they sent.
@@ -106,10 +109,11 @@ impl Agent {
 
         let window_bytes =
             usize::try_from(window.saturating_mul(BYTES_PER_TOKEN)).unwrap_or(usize::MAX);
-        let (summary, usage) = match self.summarise(&clipped, focus, window_bytes / 2).await? {
-            Ok(summarised) => summarised,
-            Err(error) => return Ok(Err(error)),
-        };
+        let (summary, usage) =
+            match self.summarise(&clipped, focus, window_bytes / 2, last_resort).await? {
+                Ok(summarised) => summarised,
+                Err(error) => return Ok(Err(error)),
+            };
         let kit = self.kit()?;
         let by = kit.model.name().clone();
         let archive = match kit.places.save_output(&whole) {
@@ -139,6 +143,7 @@ impl Agent {
         transcript: &str,
         focus: String,
         mut piece_bytes: usize,
+        last_resort: bool,
     ) -> Compacted<(String, Usage)> {
         let system = SystemPrompt { base: INSTRUCTIONS.into(), project: focus };
         let (mut summary, mut usage, mut rest) = (String::new(), Usage::default(), transcript);
@@ -157,6 +162,9 @@ impl Agent {
                     summary = answered.reply.text().trim().into();
                     if summary.is_empty() || answered.reply.stop == Stop::Refusal {
                         return Ok(Err(CompactError::Empty));
+                    }
+                    if answered.reply.stop == Stop::Length && !last_resort {
+                        return Ok(Err(CompactError::CutOff));
                     }
                     rest = after;
                 }

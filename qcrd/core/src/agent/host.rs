@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 
 use crate::env::Env;
 use crate::event::{Entry, Options, Situation};
+use crate::id::InputId;
 use crate::listener::Listener;
 use crate::message::ModelName;
 use crate::model::Model;
@@ -62,6 +63,10 @@ pub struct Kit {
 pub enum EnvChange {
     /// A shell made or resumed the session.
     Replace(Env),
+    /// A shell sent this input while other work was ahead of it. That work keeps its environment.
+    Later(InputId, Env),
+    /// This input's turn begins, with the environment that it brought, if any.
+    Begin(InputId),
     /// A client attached.
     SshAuthSock(String),
 }

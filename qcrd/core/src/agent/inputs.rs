@@ -25,14 +25,10 @@ impl Agent {
             return Ok(());
         }
         if let Some(Say::Deny(reason) | Say::Halt(reason)) = ruling.say {
-            let began_turn = self.state.turn.as_ref().is_some_and(|turn| turn.input_id == input.id);
-            let mut events = if began_turn {
-                self.ending(Outcome::Failed, reason)
-            } else {
-                vec![Event::Notice(reason)]
-            };
-            events.push(Event::InputWithdrawn(input.id));
-            return self.commit(events).await;
+            if self.state.turn.as_ref().is_some_and(|turn| turn.input_id == input.id) {
+                return self.end(Outcome::Failed, reason).await;
+            }
+            return self.commit(vec![Event::Notice(reason), Event::InputWithdrawn(input.id)]).await;
         }
         input.expansion = ruling.rewrite;
         let (mut attachments, mut notices) = (Vec::new(), Vec::new());

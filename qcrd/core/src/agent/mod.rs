@@ -207,7 +207,7 @@ impl Agent {
     fn kit_and_state(&mut self) -> Flow<(&mut Kit, &State)> {
         let kit = match self.kit.take() {
             Some(kit) => kit,
-            None => self.host.equip(&self.state.options).map_err(Interrupt::Setup)?,
+            None => self.host.equip(&self.state.options_now()).map_err(Interrupt::Setup)?,
         };
         Ok((self.kit.insert(kit), &self.state))
     }

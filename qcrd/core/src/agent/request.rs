@@ -12,7 +12,7 @@ use super::{Agent, Command, Flow, Interrupt};
 use crate::event::{Event, Options, Outcome};
 use crate::id::CallId;
 use crate::listener::Point;
-use crate::message::{Message, Reply};
+use crate::message::{Message, Reply, Stop};
 use crate::model::{Chunk, ModelError, ModelErrorKind, ModelStream, Request, SystemPrompt};
 
 /// Streamed text is in the database within 250 ms.
@@ -66,7 +66,12 @@ impl Agent {
         match result {
             Ok(Answered { attempt, mut reply, took }) => {
                 self.make_ids_unique(&mut reply);
-                self.commit(vec![Event::Replied { attempt, reply, took_ms: millis(took) }]).await
+                let is_empty = reply.stop == Stop::Complete
+                    && reply.calls().next().is_none()
+                    && reply.text().trim().is_empty();
+                let notice = is_empty.then(|| Event::Notice("the model's reply was empty".into()));
+                let replied = Event::Replied { attempt, reply, took_ms: millis(took) };
+                self.commit([replied].into_iter().chain(notice).collect()).await
             }
             Err(error) => self.end(Outcome::Failed, error.message).await,
         }
@@ -192,15 +197,13 @@ impl Agent {
         };
         let failed = kit.model.name().model.clone();
         let options = Options { model: Some(model.clone()), ..Options::clone(&self.state.options) };
-        let (switched, notice) = match self.host.equip(&options) {
-            Ok(kit) => {
-                self.kit = Some(kit);
-                (true, format!("{failed} keeps failing, so this turn goes on with {}", model.model))
-            }
-            Err(error) => (false, format!("the fallback model cannot be used: {error}")),
-        };
-        self.commit(vec![Event::Notice(notice)]).await?;
-        Ok(switched)
+        if let Err(error) = self.host.equip(&options) {
+            let notice = format!("the fallback model cannot be used: {error}");
+            return self.commit(vec![Event::Notice(notice)]).await.map(|()| false);
+        }
+        let notice = format!("{failed} keeps failing, so this turn goes on with {}", model.model);
+        self.kit = None;
+        self.commit(vec![Event::FellBack(model), Event::Notice(notice)]).await.map(|()| true)
     }
 
     /// Servers send calls without ids, and reuse ids within a reply and between replies.

@@ -2,7 +2,7 @@
 
 use futures_util::future::OptionFuture;
 
-use super::host::SetupError;
+use super::host::{EnvChange, SetupError};
 use super::{Agent, Flow, Next};
 use crate::event::{
     Approval, CallResult, CallStatus, Event, InputKind, Outcome, Question, QuestionKind, Situation,
@@ -11,6 +11,7 @@ use crate::listener::{Point, Say};
 use crate::message::{Message, PartKind, Reply, Stop};
 use crate::prompt;
 use crate::state::OpenCall;
+use crate::text::head;
 use crate::tool::Output;
 use crate::toolbox::inner_call;
 
@@ -20,6 +21,9 @@ impl Agent {
         let Some(input) = self.state.queued(|queued| !queued.held).next() else { return Ok(()) };
         let (input_id, kind, max_turns) = (input.id.clone(), input.kind, input.max_turns);
         (self.kit, self.compaction_failed) = (None, false);
+        if let Err(error) = self.host.change_env(EnvChange::Begin(input_id.clone())) {
+            tracing::warn!(session = %self.id, "a turn keeps the environment of the last: {error}");
+        }
         // A broken set-up is reported by that first step, once there is a turn to fail or pause.
         let default_limit = self.kit().ok().and_then(|kit| kit.settings.max_turns).map(u32::from);
         let mut events =
@@ -117,7 +121,8 @@ impl Agent {
     pub(super) async fn cannot_go_on(&mut self, error: SetupError) -> Flow {
         let SetupError { message, needs_environment } = error;
         if needs_environment || self.state.turn.as_ref().is_some_and(|turn| turn.steps > 0) {
-            let pause = QuestionKind::Pause { reason: message, needs_environment };
+            // Whatever is wrong, the shell that approves may be the one that mends it.
+            let pause = QuestionKind::Pause { reason: message, needs_environment: true };
             return self.commit(vec![Event::Asked(Question::new(pause))]).await;
         }
         self.end(Outcome::Failed, message).await
@@ -141,10 +146,14 @@ impl Agent {
         });
         events.extend(turn.unfinished().map(|open| interrupted(open, approval)));
         events.push(Event::TurnEnded(turn.end(outcome, reason)));
-        // An undelivered message is held for the next turn, but a command must not run by surprise.
-        let stranded =
-            self.state.queued(|queued| queued.id == turn.input_id && !queued.kind.is_message());
-        events.extend(stranded.map(|input| Event::InputWithdrawn(input.id.clone())));
+        // Its own input, if still undelivered, must not run by surprise with some later prompt.
+        for input in self.state.queued(|queued| queued.id == turn.input_id) {
+            events.push(Event::InputWithdrawn(input.id.clone()));
+            events.push(Event::Notice(format!(
+                "not sent to the model: {}",
+                head(&input.whole(), 2_000)
+            )));
+        }
         events
     }
 

@@ -52,6 +52,14 @@ impl State {
         picked.filter_map(|queued| self.undelivered.get(&queued.id))
     }
 
+    /// The options for the next request.
+    pub fn options_now(&self) -> Arc<Options> {
+        match self.turn.as_ref().and_then(|turn| turn.fallback.clone()) {
+            None => self.options.clone(),
+            model => Arc::new(Options { model, ..Options::clone(&self.options) }),
+        }
+    }
+
     /// The event that takes the model's view back to that of `earlier`, a state between two turns.
     pub fn rewind_to(&self, earlier: &Self) -> Rewind {
         let (now, then) = (&self.history.messages, &earlier.history.messages);
@@ -118,6 +126,7 @@ impl State {
             }
             Event::CallFinished(result) => self.finish_call(result),
             Event::Charged(usage) => self.in_turn(|turn| turn.usage += usage),
+            Event::FellBack(model) => self.in_turn(|turn| turn.fallback = Some(model)),
             Event::Recovered => self.in_turn(|turn| turn.cut_offs += 1),
             Event::Compacted(compaction) => {
                 self.in_turn(|turn| {
@@ -147,6 +156,9 @@ impl State {
 
     fn configure(&mut self, new: Options) {
         let old = Options::clone(&self.options);
+        if new.model.is_some() {
+            self.in_turn(|turn| turn.fallback = None);
+        }
         self.needs_briefing |=
             new.system_prompt.is_some() && new.system_prompt != old.system_prompt;
         self.options = Arc::new(Options {

@@ -152,14 +152,14 @@ impl Summary {
                 self.turn = None;
                 self.last = Some((end.outcome, end.reason.clone()));
                 for queued in &mut self.queued {
-                    let cancelled = queued.kind.joins_turn() && end.outcome == Outcome::Cancelled;
-                    queued.held |= cancelled || queued.id == end.input_id;
+                    queued.held |= queued.kind.joins_turn() && end.outcome == Outcome::Cancelled;
                 }
             }
             Event::Briefed(_)
             | Event::Noted(_)
             | Event::Notice(_)
             | Event::Retracted { .. }
+            | Event::FellBack(_)
             | Event::WarnedOfLoop
             | Event::Continued(_)
             | Event::CallChecked { .. }

@@ -4,7 +4,7 @@ use super::repeats::Repeats;
 use crate::event::{Answer, Approval, CallResult, Check, InputKind, Outcome, TurnEnd, now};
 use crate::gate::Rule;
 use crate::id::{CallId, InputId};
-use crate::message::{Stop, ToolCall, Usage};
+use crate::message::{ModelName, Stop, ToolCall, Usage};
 
 #[derive(Debug)]
 pub struct Turn {
@@ -16,6 +16,7 @@ pub struct Turn {
     pub cursor: u64,
     pub started_at: i64,
     pub max_turns: Option<u32>,
+    pub fallback: Option<ModelName>,
     /// More `permissions.allow` rules.
     pub allow: Vec<Rule>,
     /// How often a listener has made it go on after the model was done.
@@ -86,6 +87,7 @@ impl Turn {
             allow: Vec::new(),
             continuations: 0,
             notes: Vec::new(),
+            fallback: None,
             steps: 0,
             usage: Usage::default(),
             model_ms: 0,
