@@ -1,5 +1,6 @@
 //! The terminal interface, driven through a pseudo-terminal and read back from an emulated screen.
 
+mod agents;
 mod approvals;
 mod chat;
 mod dashboard;
