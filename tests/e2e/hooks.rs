@@ -137,6 +137,15 @@ fn exit_code_one_warns_and_blocks_only_on_request() {
 }
 
 #[test]
+fn a_denial_without_a_reason_tells_the_model_what_the_user_was_shown() {
+    let world = World::new();
+    let deny =
+        json!({"systemMessage": "use trash", "hookSpecificOutput": {"permissionDecision": "deny"}});
+    set_hooks(&world, json!({"PreToolUse": on("Shell", &prints(deny))}));
+    assert!(world.use_tools([shell("touch x")])[0].contains("use trash") && !world.exists("x"));
+}
+
+#[test]
 fn hooks_run_side_by_side_and_the_strictest_decision_wins() {
     let world = World::asking();
     let runs = |decisions: [&str; 2], file: &str| {
@@ -258,7 +267,7 @@ fn a_session_starts_with_its_first_prompt_and_ends_when_its_client_leaves() {
     let world = World::new();
     let start =
         format!(r#"{RECORD}; echo export FLAVOUR=mint >> "$CLAUDE_ENV_FILE"; echo be brief"#);
-    let end = json!([{"command": RECORD, "timeout": 60}]);
+    let end = json!([{"command": RECORD, "timeout": "60"}]);
     set_hooks(&world, json!({"SessionStart": on("", &start), "SessionEnd": end}));
     assert_eq!(world.use_tools([shell("printf $FLAVOUR")]), ["mint"]);
     assert!(world.model.request(0).text.contains("be brief"));
@@ -422,4 +431,30 @@ fn a_broken_hook_disables_only_itself_and_the_doctor_names_it() {
     world.write(&file, "{\"hooks\": ");
     world.model.script([Reply::text("done")]);
     assert!(world.qcr(&["-p", "go"]).exits(0).stderr.contains("hooks.json"));
+}
+
+#[test]
+fn a_sub_agent_meets_the_same_guards_and_has_a_stop_event_of_its_own() {
+    let world = World::new();
+    let hooks = json!({
+        "SessionStart": on("", &format!(r#"{RECORD}; echo export FLAVOUR=mint >> "$CLAUDE_ENV_FILE""#)),
+        "PreToolUse": on("Task|Bash", RECORD),
+        "SubagentStop": on("general-purpose", RECORD),
+        "Stop": on("", RECORD),
+    });
+    set_hooks(&world, hooks);
+    world.model.script([
+        Reply::call("Task", json!({"task": "look"})),
+        Reply::shell("printf $FLAVOUR > flavour"),
+        Reply::text("looked"),
+        Reply::text("done"),
+    ]);
+    world.qcr(&["-p", "go"]).ok();
+    let inputs = seen(&world, 5);
+    let events = ["SessionStart", "PreToolUse", "PreToolUse", "SubagentStop", "Stop"];
+    assert_eq!(each(&inputs, "/hook_event_name"), events);
+    assert_eq!(each(&inputs, "/tool_name"), ["Agent", "Bash"]);
+    assert_eq!(inputs[1]["tool_input"], json!({"prompt": "look"}));
+    assert_eq!(each(&inputs, "/last_assistant_message"), ["looked", "done"]);
+    assert_eq!((each(&inputs, "/agent_type").len(), world.read("flavour").as_str()), (2, "mint"));
 }

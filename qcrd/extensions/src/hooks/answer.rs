@@ -131,8 +131,10 @@ pub fn belated(mut ruling: Ruling) -> Ruling {
 
 fn from_json(job: &Job, printed: Printed) -> Ruling {
     let (hook, specific) = (&*job.hook, printed.hook_specific_output.unwrap_or_default());
+    let message = bounded(printed.system_message);
     let decide = |decision, reason: Option<String>| match decision {
-        Decision::Deny => Some(Say::Deny(objection(hook, reason))),
+        // Some guards explain themselves only to the user, and the model would try again.
+        Decision::Deny => Some(Say::Deny(objection(hook, reason.or(message.clone())))),
         Decision::Ask if hook.event == PreToolUse => {
             let reason = reason.unwrap_or_default();
             Some(Say::Ask(complaint(hook, "wants your approval", &reason)))
@@ -141,7 +143,7 @@ fn from_json(job: &Job, printed: Printed) -> Ruling {
         Decision::Ask | Decision::Allow => None,
     };
     let mut ruling = Ruling {
-        notices: Vec::from_iter(bounded(printed.system_message)),
+        notices: Vec::from_iter(message.clone()),
         context: Vec::from_iter(bounded(specific.additional_context)),
         ..Ruling::default()
     };

@@ -54,7 +54,7 @@ pub struct Configured {
 struct Written {
     command: String,
     args: Option<Vec<String>>,
-    timeout: Option<f64>,
+    timeout: Option<Value>,
     r#if: Option<String>,
     r#async: Option<bool>,
     async_rewake: Option<bool>,
@@ -147,7 +147,8 @@ impl Hook {
         if !hook.is_object() {
             return Err(r#"write it as {"type": "command", "command": "..."}"#.into());
         }
-        if let Some(kind) = hook.get("type").filter(|kind| *kind != "command") {
+        let is_command = |kind: &str| kind.trim().eq_ignore_ascii_case("command");
+        if let Some(kind) = hook.get("type").filter(|kind| !kind.as_str().is_some_and(is_command)) {
             return Err(format!("qcr runs no hook of type {kind}; use \"command\""));
         }
         let written: Written =
@@ -167,10 +168,11 @@ impl Hook {
                 .filter(|_| event.is_about_a_call())
                 .ok_or("\"if\" takes one rule such as Bash(git push:*), and only on a tool's event")
         });
-        let timeout = match written.timeout {
+        let seconds = |value: Value| value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        let timeout = match written.timeout.map(seconds) {
             None => event.default_timeout(),
             // Some write milliseconds, and mean no more than a long time.
-            Some(seconds) if seconds > 0.0 => {
+            Some(Some(seconds)) if seconds > 0.0 => {
                 Duration::from_secs_f64(seconds.min(MAX_TIMEOUT_SECONDS))
             }
             Some(_) => return Err("its timeout must be a number of seconds above 0".into()),

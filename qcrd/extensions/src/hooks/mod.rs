@@ -38,6 +38,8 @@ use crate::names::to_claude;
 
 /// Of the faults in hook files, a turn shows this many.
 const MAX_WARNINGS: usize = 20;
+/// `CLAUDE_ENV_FILE`, among the session's outputs.
+const ENV_FILE: &str = "environment.sh";
 
 /// The hooks of all open sessions. Cheap to clone.
 #[derive(Clone, Default)]
@@ -59,14 +61,16 @@ impl Hooks {
             self.open().sessions.remove(id);
             return kit;
         }
-        let (root, agent) = match origin {
-            Some(Origin::Parent { session, name, .. }) => (session, Some(name.clone())),
-            _ => (id, None),
+        let (parent, agent) = match origin {
+            Some(Origin::Parent { session, name, .. }) => {
+                (Some(session), Some(agent_type(name).into()))
+            }
+            _ => (None, None),
         };
-        let env_file = kit.places.outputs.with_file_name(root.as_str()).join("environment.sh");
+        let env_file = kit.places.outputs.join(ENV_FILE);
         let env = kit.env.clone();
         if configured.has(HookEvent::SessionStart)
-            && let Err(error) = source_before_commands(&env_file, &mut kit)
+            && let Err(error) = source_before_commands(&env_file, parent, &mut kit)
         {
             kit.warnings.push(format!("cannot write {} for hooks: {error}", env_file.display()));
         }
@@ -154,11 +158,28 @@ impl Listener for Hooks {
     }
 }
 
+/// A sub-agent's name is that of its definition, and then its task.
+fn agent_type(name: &str) -> &str {
+    match name.split_once(": ").map_or(name, |(agent, _)| agent) {
+        "" | "sub-agent" => "general-purpose",
+        agent => agent,
+    }
+}
+
 /// Has bash read `file`, where SessionStart hooks put their exports, before each command.
-fn source_before_commands(file: &Path, kit: &mut Kit) -> io::Result<()> {
+fn source_before_commands(
+    file: &Path,
+    parent: Option<&SessionId>,
+    kit: &mut Kit,
+) -> io::Result<()> {
     if !file.exists() {
         let mut made = private::append_to(file)?;
-        if let Some(users) = kit.env.get("BASH_ENV") {
+        // A sub-agent gets a copy, since its sandbox hides its parent's files.
+        let parents =
+            parent.map(|id| kit.places.outputs.with_file_name(id.as_str()).join(ENV_FILE));
+        if let Some(parents) = parents.filter(|file| file.exists()) {
+            made.write_all(&std::fs::read(parents)?)?;
+        } else if let Some(users) = kit.env.get("BASH_ENV") {
             let users = shlex::try_quote(users).map_err(io::Error::other)?;
             writeln!(made, "[ ! -r {users} ] || . {users}")?;
         }

@@ -30,7 +30,7 @@ const MAX_AT_ONCE: usize = 16;
 /// Made again whenever the settings are read.
 pub struct Session {
     pub id: SessionId,
-    /// The name of the sub-agent that it is.
+    /// The type of sub-agent that it is.
     pub agent: Option<String>,
     pub configured: Configured,
     pub places: Arc<Places>,

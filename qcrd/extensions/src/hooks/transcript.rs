@@ -5,6 +5,7 @@ use std::path::Path;
 
 use qcr_core::message::{Message, PartKind, ToolCall};
 use qcr_core::state::History;
+use qcr_core::toolbox::inner_call;
 use serde_json::{Value, json};
 
 use super::private;
@@ -56,12 +57,11 @@ fn line(message: &Message, input_of: impl Fn(&ToolCall) -> Value) -> Value {
             let blocks = reply.parts.iter().map(|part| match &part.kind {
                 PartKind::Text(text) => json!({"type": "text", "text": text}),
                 PartKind::Reasoning(text) => json!({"type": "thinking", "thinking": text}),
-                PartKind::Call(call) => json!({
-                    "type": "tool_use",
-                    "id": call.id,
-                    "name": to_claude(&call.name),
-                    "input": input_of(call),
-                }),
+                PartKind::Call(call) => {
+                    let call = inner_call(call.clone());
+                    let (name, input) = (to_claude(&call.name), input_of(&call));
+                    json!({"type": "tool_use", "id": call.id, "name": name, "input": input})
+                }
             });
             json!({"role": "assistant", "model": reply.by.model, "content": Value::from_iter(blocks)})
         }

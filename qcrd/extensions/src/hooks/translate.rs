@@ -6,9 +6,11 @@ use qcr_core::paths::Places;
 use qcr_core::toolbox::Toolbox;
 use serde_json::{Map, Value, json};
 
-/// The tool, qcr's name for an argument, and Claude Code's.
+/// The tool, a name that it takes for an argument, and Claude Code's.
 const RENAMED: &[(&str, &str, &str)] = &[
     ("Shell", "timeout_ms", "timeout"),
+    ("Shell", "background", "run_in_background"),
+    ("Shell", "is_background", "run_in_background"),
     ("ReadFile", "path", "file_path"),
     ("ReadFile", "start_line", "offset"),
     ("WriteFile", "path", "file_path"),
@@ -19,6 +21,8 @@ const RENAMED: &[(&str, &str, &str)] = &[
     ("Grep", "case_insensitive", "-i"),
     ("Grep", "context", "-C"),
     ("Grep", "max_results", "head_limit"),
+    ("Task", "task", "prompt"),
+    ("Task", "agent", "subagent_type"),
     ("GetSkill", "name", "skill"),
 ];
 /// Arguments of Claude Code's that mean nothing to qcr's tool.
