@@ -260,3 +260,21 @@ fn frontmatter_says_who_is_offered_a_skill() {
         commands.iter().map(|it| [&it.name, &it.description, &it.argument_hint]).collect();
     assert_eq!(commands, [["deploy", "Ship it", "[env]"]]);
 }
+#[test]
+fn allowed_tools_last_for_one_turn_that_a_person_starts() {
+    let world = World::asking();
+    let text = "---\nallowed-tools: [\"Bash(touch:*)\"]\n---\n!`touch $0`";
+    world.write(world.qcr_home().join("commands/go.md"), text);
+    let touch = |file: &str| [Reply::shell(&format!("touch {file}")), Reply::text("ok")];
+
+    world.model.script(touch("first"));
+    world.qcr(&["-p", "/go inline"]).ok();
+    world.model.script(touch("second"));
+    world.qcr(&["-p", "again", "--continue"]).exits(3);
+    let task = Reply::call("Task", json!({"task": "/go delegated"}));
+    world.model.script([task].into_iter().chain(touch("third")).chain([Reply::text("ok")]));
+    world.qcr(&["-p", "delegate"]).exits(3);
+
+    let made = ["inline", "first", "second", "delegated", "third"].map(|file| world.exists(file));
+    assert_eq!(made, [true, true, false, false, false]);
+}

@@ -8,6 +8,7 @@ mod editor;
 mod extensions;
 mod jobs;
 mod mcp;
+mod print;
 mod rewind;
 mod setup;
 mod sharing;
