@@ -62,9 +62,7 @@ impl Hooks {
             return kit;
         }
         let (parent, agent) = match origin {
-            Some(Origin::Parent { session, name, .. }) => {
-                (Some(session), Some(agent_type(name).into()))
-            }
+            Some(Origin::Parent { session, name, .. }) => (Some(session), Some(name.clone())),
             _ => (None, None),
         };
         let env_file = kit.places.outputs.join(ENV_FILE);
@@ -155,14 +153,6 @@ impl Listener for Hooks {
         cx: &Context,
     ) -> Option<BoxFuture<'static, Ruling>> {
         Moment { session: &self.session(&cx.session)?, state, cx }.at(point)
-    }
-}
-
-/// A sub-agent's name is that of its definition, and then its task.
-fn agent_type(name: &str) -> &str {
-    match name.split_once(": ").map_or(name, |(agent, _)| agent) {
-        "" | "sub-agent" => "general-purpose",
-        agent => agent,
     }
 }
 
