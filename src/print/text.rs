@@ -61,7 +61,7 @@ impl Printer {
                 ),
                 None => return self.end_line(),
             },
-            Some(Kind::Notice(notice)) => format!("qcr: {}", brief(&notice.text, 1_000)),
+            Some(Kind::Notice(notice)) => format!("qcr: {}", printable(notice.text.trim())),
             Some(Kind::Compacted(_)) => {
                 "qcr: older history was replaced by a summary, to make room".into()
             }
