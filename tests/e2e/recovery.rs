@@ -2,12 +2,14 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Gate, Reply, World, eventually, is_alive};
+use crate::support::{Gate, Reply, Running, World, eventually, is_alive};
 
 fn wait_for_saved_text(world: &World) {
     let count = || {
@@ -24,6 +26,18 @@ fn saved_environments(world: &World) -> Vec<PathBuf> {
         .collect()
 }
 
+/// Under `nohup`, the program would inherit SIGHUP as ignored.
+#[expect(unsafe_code, reason = "only code between fork and exec can reset a signal")]
+fn hearing_hang_ups(command: &mut Command) -> &mut Command {
+    // SAFETY: `signal` is safe to call after a fork.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        })
+    }
+}
+
 #[test]
 fn the_turn_finishes_when_its_client_is_killed() {
     for signal in [Signal::KILL, Signal::HUP] {
@@ -31,7 +45,7 @@ fn the_turn_finishes_when_its_client_is_killed() {
         let slow =
             Reply::stream().wait(&gate).calling(0, "a", "Shell", r#"{"command": "touch done"}"#);
         world.model.script([slow.finish("tool_calls"), Reply::text("finished alone")]);
-        let client = world.spawn(&["-p", "go"]);
+        let client = Running::start(hearing_hang_ups(&mut world.command(&["-p", "go"])));
         world.model.request(0);
         client.signal(signal);
         assert_eq!(client.finish().code, None);
