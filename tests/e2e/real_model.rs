@@ -23,6 +23,7 @@ impl RealModel {
             std::env::var("QCR_TEST_API_BASE").expect("set QCR_TEST_API_BASE to the server's URL");
         let world = World::new()
             .with("QCR_API_BASE", &base)
+            .with("QCR_MAX_TOKENS", "120")
             .with("QCR_PROVIDER", &variable("PROVIDER", "openai"))
             .with("QCR_MODEL", &variable("MODEL", "local"))
             .with("OPENAI_API_KEY", &variable("KEY", "none"))

@@ -54,13 +54,22 @@ fn a_stateless_python_server_works_over_stdio_and_http() {
 #[test]
 #[ignore = "needs tests/interop/run"]
 fn the_conformance_suite_passes_for_the_last_revision_with_a_handshake() {
-    conformance("2025-11-25");
+    // The suite starts all its scenarios at once, which leaves the one that times a reconnection
+    // to the mercy of the others. So that one is judged by a run of its own.
+    const TIMED: &str = "sse-retry";
+    let (_, report) = conformance("2025-11-25", ["--suite", "all"]);
+    let verdicts =
+        report.lines().filter(|line| line.contains(" passed, ") && !line.starts_with("Total"));
+    let others: Vec<_> = verdicts.filter(|line| !line.contains(TIMED)).collect();
+    let is_clean = |line: &&str| line.starts_with('✓') && line.ends_with(" 0 failed");
+    assert!(others.len() == 18 && others.iter().all(is_clean), "{report}");
+    assert_clean(conformance("2025-11-25", ["--scenario", TIMED]));
 }
 
 #[test]
 #[ignore = "needs tests/interop/run"]
 fn the_conformance_suite_passes_for_the_stateless_revision() {
-    conformance("2026-07-28");
+    assert_clean(conformance("2026-07-28", ["--suite", "all"]));
 }
 
 /// What the model is told for a slash command.
@@ -71,16 +80,17 @@ fn prompt(world: &World, command: &str) -> String {
 }
 
 /// The suite's servers listen on every interface, so it gets a network that has only loopback.
-fn conformance(revision: &str) {
+fn conformance(revision: &str, selection: [&str; 2]) -> (bool, String) {
     let client = format!("python3 {SERVERS}/mcp_conformance.py {}", env!("CARGO_BIN_EXE_qcr"));
     let world = world();
     let mut suite = world.program("unshare");
     suite.args(["-rn", "sh", "-c", "PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec \"$@\""]);
-    suite.args(["sh", "conformance", "client", "--suite", "all", "--timeout", "100000"]);
+    suite.args(["sh", "conformance", "client", "--timeout", "100000"]).args(selection);
     let output = suite.args(["--spec-version", revision, "--command", &client]).output().unwrap();
     let [report, errors] = [&output.stdout, &output.stderr].map(|out| String::from_utf8_lossy(out));
-    assert!(
-        output.status.success() && report.contains(" 0 failed, 0 warnings"),
-        "{report}\n{errors}"
-    );
+    (output.status.success(), format!("{report}\n{errors}"))
+}
+
+fn assert_clean((succeeded, report): (bool, String)) {
+    assert!(succeeded && report.contains(" 0 failed, 0 warnings"), "{report}");
 }
