@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
+use nix::unistd::{getpgrp, tcgetpgrp};
 use qcr_client::Client;
 use qcr_client::show::printable;
 use qcr_proto::v1::question::Kind;
 use qcr_proto::v1::{Approval, Decision, Question, Session};
-use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
+use rustix::termios::{QueueSelector, tcflush};
 use tokio::task::JoinHandle;
 use tonic::Code;
 
@@ -140,7 +141,7 @@ impl Terminal {
     }
 
     fn is_ours(&self) -> bool {
-        tcgetpgrp(&self.file) == Ok(rustix::process::getpgrp())
+        tcgetpgrp(&self.file) == Ok(getpgrp())
     }
 
     /// Reads only one line, so that what is typed ahead for the shell afterwards reaches it.

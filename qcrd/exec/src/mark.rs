@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use rustix::process::{Pid, getpid, getsid};
+use nix::unistd;
+use rustix::process::{Pid, getpid};
 
 use crate::processes;
 
@@ -53,7 +54,8 @@ pub fn is_descendant(pid: u32) -> bool {
     let own = getpid();
     let pid = i32::try_from(pid).ok().and_then(Pid::from_raw).filter(|pid| *pid != own);
     pid.is_some_and(|pid| {
-        getsid(Some(pid)) == Ok(own) || processes::descends(pid, &entry(daemon_mark()))
+        let session = unistd::getsid(Some(unistd::Pid::from_raw(pid.as_raw_pid())));
+        session == Ok(unistd::getpid()) || processes::descends(pid, &entry(daemon_mark()))
     })
 }
 

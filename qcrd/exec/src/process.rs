@@ -4,7 +4,8 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, getpgid, kill_process, test_kill_process_group};
+use nix::unistd;
+use rustix::process::{Pid, Signal, kill_process, test_kill_process_group};
 use tokio::process::Child;
 
 use crate::group::Group;
@@ -71,7 +72,10 @@ impl Process {
         }
         let group = self.group.id();
         let mut strays = self.survivors()?;
-        strays.retain(|pid| getpgid(Some(*pid)).is_ok_and(|own| own != group));
+        strays.retain(|pid| {
+            let own = unistd::getpgid(Some(unistd::Pid::from_raw(pid.as_raw_pid())));
+            own.is_ok_and(|own| own.as_raw() != group.as_raw_pid())
+        });
         self.group.signal(signal);
         for pid in strays {
             if let Err(error) = kill_process(pid, signal) {
