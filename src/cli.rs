@@ -62,6 +62,14 @@ pub enum Command {
     Usage(crate::commands::usage::Usage),
     /// Let this project's own settings take effect, or see the rules saved for it
     Trust(crate::commands::trust::Trust),
+    /// Schedule work, and see how it went
+    Cron(crate::commands::cron::Args),
+    /// Show a team's members, tasks and mail
+    Team(crate::commands::team::Args),
+    /// Turn the daemon's HTTP listener on, for A2A, AG-UI and the web page
+    Serve(crate::commands::serve::Args),
+    /// Speak the Agent Client Protocol on standard input and output, for an editor
+    Acp(crate::commands::acp::Args),
     /// Start, stop or inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::Command),

@@ -10,14 +10,19 @@ use qcr_proto::v1::checkpoint_service_client::CheckpointServiceClient;
 use qcr_proto::v1::daemon_service_client::DaemonServiceClient;
 use qcr_proto::v1::doctor_service_client::DoctorServiceClient;
 use qcr_proto::v1::extension_service_client::ExtensionServiceClient;
+use qcr_proto::v1::inbox_service_client::InboxServiceClient;
 use qcr_proto::v1::job_service_client::JobServiceClient;
 use qcr_proto::v1::mcp_service_client::McpServiceClient;
 use qcr_proto::v1::plugin_service_client::PluginServiceClient;
 use qcr_proto::v1::provider_service_client::ProviderServiceClient;
 use qcr_proto::v1::record_service_client::RecordServiceClient;
+use qcr_proto::v1::schedule_service_client::ScheduleServiceClient;
+use qcr_proto::v1::serve_service_client::ServeServiceClient;
 use qcr_proto::v1::session_service_client::SessionServiceClient;
 use qcr_proto::v1::settings_service_client::SettingsServiceClient;
+use qcr_proto::v1::team_service_client::TeamServiceClient;
 use qcr_proto::v1::trust_service_client::TrustServiceClient;
+use qcr_proto::v1::worktree_service_client::WorktreeServiceClient;
 use qcr_proto::v1::{HelloRequest, HelloResponse};
 use qcr_proto::{API_REVISION, Home, MAX_MESSAGE_BYTES, VERSION};
 use tokio::sync::Mutex;
@@ -105,6 +110,28 @@ impl Rpc {
 
     pub fn trust(&self) -> TrustServiceClient<Channel> {
         TrustServiceClient::new(self.channel.clone())
+    }
+
+    pub fn schedules(&self) -> ScheduleServiceClient<Channel> {
+        ScheduleServiceClient::new(self.channel.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn inbox(&self) -> InboxServiceClient<Channel> {
+        InboxServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn worktrees(&self) -> WorktreeServiceClient<Channel> {
+        WorktreeServiceClient::new(self.channel.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn teams(&self) -> TeamServiceClient<Channel> {
+        TeamServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn serve(&self) -> ServeServiceClient<Channel> {
+        ServeServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn sessions(&self) -> SessionServiceClient<Channel> {

@@ -17,10 +17,12 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use crate::activity::Count;
 use crate::error::DaemonError;
 use crate::grpc::{self, Exit};
+use crate::parts::Parts;
 use crate::process::lock::{Lock, Note};
 use crate::process::socket::{Connection, Socket, remove};
 use crate::process::{detach, logging};
-use crate::sessions::{Environments, Recovery, Sessions, Workshop};
+use crate::sessions::{Environments, Link, Recovery, Sessions, Workshop};
+use crate::site::Site;
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// Sessions only have to save their streamed text.
@@ -50,7 +52,9 @@ struct Daemon {
     settings: DaemonSettings,
     store: Arc<Store>,
     sessions: Arc<Sessions>,
+    parts: Parts,
     connections: Count,
+    duties: Count,
 }
 
 pub fn run(args: &Args, more_tools: MoreTools) -> Result<(), DaemonError> {
@@ -97,6 +101,7 @@ async fn serve(
     let (daemon, mut note) =
         Daemon::start(&home, state, lock, args.ephemeral.is_some(), more_tools)?;
     daemon.sessions.recovered().await;
+    daemon.parts.start();
     if args.ephemeral.is_some() {
         exit_with_stdin(exit.clone())?;
     }
@@ -110,6 +115,7 @@ async fn serve(
     let mut server = tokio::spawn(grpc::serve(
         accepted,
         daemon.sessions.clone(),
+        daemon.parts.clone(),
         daemon.connections.clone(),
         exit,
     ));
@@ -177,15 +183,42 @@ impl Daemon {
         qcr_exec::hide_from_sandboxes(&[state.path(), &runtime_dir]);
         let environments =
             Environments::new(store.clone(), (!ephemeral).then_some(runtime_dir), state.digest());
-        let workshop =
-            |task| Workshop::new(home.path(), state.path(), |tools| more_tools(tools.with(task)));
+        let (link, duties) = (Link::default(), Count::default());
+        let parts = Parts::new(&Site {
+            home: home.clone(),
+            state: state.clone(),
+            store: store.clone(),
+            link: link.clone(),
+            duties: duties.clone(),
+        });
+        let workshop = |add_tools: &dyn Fn(Toolbox) -> Toolbox, listeners| {
+            Workshop::new(
+                home.path(),
+                state.path(),
+                |tools| more_tools(add_tools(tools)),
+                listeners,
+            )
+        };
         let recovery = Recovery {
             last_beat: epoch_ms(last_beat),
             within: Duration::from_secs(settings.auto_resume_seconds),
         };
-        let sessions = Sessions::new(store.clone(), environments, workshop, recovery);
+        let sessions =
+            Sessions::new(store.clone(), environments, (link, parts.all()), workshop, recovery);
         sessions.resume_running()?;
-        Ok((Self { state, lock, settings, store, sessions, connections: Count::default() }, note))
+        Ok((
+            Self {
+                state,
+                lock,
+                settings,
+                store,
+                sessions,
+                parts,
+                connections: Count::default(),
+                duties,
+            },
+            note,
+        ))
     }
 
     /// Accepts connections until the home is removed, making the socket again whenever it is lost.
@@ -207,18 +240,19 @@ impl Daemon {
         }
     }
 
-    /// Returns once nobody has been connected, and no session at work, for the idle time.
+    /// Returns once nobody has been connected, no session at work and nothing scheduled or served, for the idle time.
     async fn idle(&self) {
         let (connections, working) = (&self.connections, self.sessions.working());
         if self.settings.idle_exit_seconds == 0 {
             return std::future::pending().await;
         }
         loop {
-            tokio::join!(connections.none(), working.none());
+            tokio::join!(connections.none(), working.none(), self.duties.none());
             tokio::select! {
                 biased;
                 () = connections.some() => {}
                 () = working.some() => {}
+                () = self.duties.some() => {}
                 () = tokio::time::sleep(Duration::from_secs(self.settings.idle_exit_seconds)) => return,
             }
         }

@@ -4,12 +4,20 @@
 //! `grpc` is the door to them, and `daemon` runs it all until it is time to exit.
 
 mod activity;
+mod budgets;
 mod daemon;
 mod error;
 mod grpc;
+mod inbox;
 mod memorix;
+mod parts;
 mod process;
+mod schedules;
+mod serve;
 mod sessions;
+mod site;
+mod teams;
+mod worktrees;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

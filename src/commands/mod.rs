@@ -1,8 +1,10 @@
 //! One file for each subcommand.
 
+pub mod acp;
 pub mod auth;
 mod chat;
 pub mod config;
+pub mod cron;
 pub mod daemon;
 mod doctor;
 pub mod inbox;
@@ -10,7 +12,9 @@ pub mod job;
 pub mod mcp;
 pub mod models;
 pub mod plugin;
+pub mod serve;
 pub mod session;
+pub mod team;
 pub mod trust;
 pub mod usage;
 
@@ -39,6 +43,10 @@ pub async fn run(cli: Cli) -> Result {
         Some(Command::Doctor(listing)) => doctor::run(&client, listing.json).await,
         Some(Command::Usage(args)) => usage::run(&client, args).await,
         Some(Command::Trust(args)) => trust::run(&client, args).await,
+        Some(Command::Cron(args)) => cron::run(&client, args).await,
+        Some(Command::Team(args)) => team::run(&client, args).await,
+        Some(Command::Serve(args)) => serve::run(&client, args).await,
+        Some(Command::Acp(args)) => acp::run(&client, args).await,
         Some(Command::Daemon(command)) => daemon::run(client, command).await,
     }
 }

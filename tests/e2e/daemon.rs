@@ -369,3 +369,16 @@ mod resources {
         assert!(world.exists("ran"));
     }
 }
+
+#[test]
+fn a_client_whose_session_leader_is_outside_the_container_is_served() {
+    let world = World::new();
+    let container = ["--map-current-user", "--pid", "--fork", "--mount-proc"];
+    if !world.can_run(&format!("unshare {} true", container.join(" "))) {
+        return;
+    }
+    world.model.script([Reply::call("Shell", json!({"command": "echo hi"})), Reply::text("done")]);
+    let mut qcr = world.program("unshare");
+    qcr.args(container).args([env!("CARGO_BIN_EXE_qcr"), "-p", "say hi"]);
+    assert_eq!(Running::start(&mut qcr).finish().ok(), "done\n");
+}

@@ -5,8 +5,13 @@
 // Helpers outside `#[test]` functions fail by panicking too.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod a2a;
+mod acp;
+mod agui;
+mod api;
 mod approvals;
 mod auth;
+mod budgets;
 mod checkpoints;
 mod compaction;
 mod config;
@@ -15,6 +20,7 @@ mod daemon;
 mod doctor;
 mod files;
 mod hooks;
+mod inbox;
 mod instructions;
 mod interop;
 mod jobs;
@@ -32,17 +38,22 @@ mod records;
 mod recovery;
 mod rules;
 mod sandbox;
+mod schedules;
 mod search;
+mod serve;
 mod session_tools;
 mod sessions;
 mod shell;
 mod skills;
 mod subagents;
 mod support;
+mod teams;
 mod timings;
 mod tool_docs;
 mod trust;
 mod tui;
 mod turns;
+mod upgrade;
 mod usage;
 mod web;
+mod worktrees;

@@ -24,17 +24,7 @@ fn sandboxed(programs: &[&str]) -> Option<World> {
     world.write(world.home.join(".gitconfig"), "[user]\nname = A\nemail = a@example.com\n");
     let trial = "bwrap --unshare-all --ro-bind / / --proc /proc true";
     let needs = programs.iter().map(|program| format!("command -v {program}"));
-    for need in needs.chain([trial.into()]) {
-        if !world.program("sh").args(["-c", &need]).output().unwrap().status.success() {
-            assert!(std::env::var("QCR_TEST_INTEROP").as_deref() != Ok("1"), "`{need}` fails");
-            #[expect(clippy::print_stderr)]
-            {
-                eprintln!("skipped, since `{need}` fails here");
-            }
-            return None;
-        }
-    }
-    Some(world)
+    needs.chain([trial.into()]).all(|need| world.can_run(&need)).then_some(world)
 }
 
 fn shell(command: &str) -> (&'static str, Value) {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::budget::Budget;
 use crate::gate::{Effect, Mode};
 use crate::id::{CallId, InputId, QuestionId, SessionId};
 use crate::message::{Message, ModelName, Reply, ToolCall, Usage};
@@ -124,6 +125,14 @@ pub enum Origin {
         /// The agent definition that it follows.
         name: String,
     },
+    /// A firing of the schedule with this id.
+    Schedule(String),
+    Teammate {
+        lead: SessionId,
+        name: String,
+    },
+    /// Another agent, over A2A.
+    Agent,
 }
 
 /// Which tools a sub-agent may call. An MCP server's name stands for all its tools.
@@ -156,6 +165,14 @@ pub struct Terms {
     pub allow: Vec<String>,
     /// What the user had allowed for the parent's session.
     pub granted: Vec<Effect>,
+    /// The mode of its turn, in place of the session's.
+    pub mode: Option<Mode>,
+    /// What its turn may spend.
+    pub budget: Option<Budget>,
+    /// The turn goes on until this command passes.
+    pub until: Option<String>,
+    /// The schedule that sent it.
+    pub schedule: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

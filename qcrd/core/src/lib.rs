@@ -8,6 +8,7 @@
 pub mod agent;
 pub mod arguments;
 pub mod asker;
+pub mod budget;
 pub mod deferred;
 pub mod env;
 pub mod event;

@@ -248,7 +248,7 @@ impl Context {
     pub fn owner(&self) -> (SessionId, u64) {
         match &self.options.origin {
             Some(Origin::Parent { session, turn, .. }) => (session.clone(), *turn),
-            Some(Origin::Person) | None => (self.session.clone(), self.turn),
+            _ => (self.session.clone(), self.turn),
         }
     }
 

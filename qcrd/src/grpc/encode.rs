@@ -22,8 +22,10 @@ pub fn session(View { id, summary, clients, fault, damaged }: View) -> v1::Sessi
     };
     let (turn_input_id, turn_started_at) = summary.turn.clone().unwrap_or_default();
     let parent_id = match &summary.origin {
-        Origin::Person => String::new(),
-        Origin::Parent { session, .. } => session.to_string(),
+        Origin::Person | Origin::Schedule(_) | Origin::Agent => String::new(),
+        Origin::Parent { session, .. } | Origin::Teammate { lead: session, .. } => {
+            session.to_string()
+        }
     };
     v1::Session {
         parent_id,

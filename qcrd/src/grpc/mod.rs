@@ -6,16 +6,21 @@ mod decode;
 mod doctor;
 mod encode;
 mod extensions;
+mod inbox;
 mod jobs;
 mod mcp;
 mod providers;
 mod records;
+mod schedules;
+mod serve;
 mod sessions;
 mod settings;
 mod status;
 mod streams;
+mod teams;
 mod trust;
 mod usage;
+mod worktrees;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -26,25 +31,32 @@ use qcr_proto::v1::checkpoint_service_server::CheckpointServiceServer;
 use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
 use qcr_proto::v1::doctor_service_server::DoctorServiceServer;
 use qcr_proto::v1::extension_service_server::ExtensionServiceServer;
+use qcr_proto::v1::inbox_service_server::InboxServiceServer;
 use qcr_proto::v1::job_service_server::JobServiceServer;
 use qcr_proto::v1::mcp_service_server::McpServiceServer;
 use qcr_proto::v1::plugin_service_server::PluginServiceServer;
 use qcr_proto::v1::provider_service_server::ProviderServiceServer;
 use qcr_proto::v1::record_service_server::RecordServiceServer;
+use qcr_proto::v1::schedule_service_server::ScheduleServiceServer;
+use qcr_proto::v1::serve_service_server::ServeServiceServer;
 use qcr_proto::v1::session_service_server::SessionServiceServer;
 use qcr_proto::v1::settings_service_server::SettingsServiceServer;
+use qcr_proto::v1::team_service_server::TeamServiceServer;
 use qcr_proto::v1::trust_service_server::TrustServiceServer;
+use qcr_proto::v1::worktree_service_server::WorktreeServiceServer;
 use tokio::sync::mpsc;
 use tonic::transport::Server;
 
 pub use self::daemon::Exit;
 use crate::activity::Count;
+use crate::parts::Parts;
 use crate::process::socket::Connection;
 use crate::sessions::Sessions;
 
 pub async fn serve(
     incoming: impl Stream<Item = Connection>,
     sessions: Arc<Sessions>,
+    parts: Parts,
     connections: Count,
     exit: mpsc::UnboundedSender<Exit>,
 ) -> Result<(), tonic::transport::Error> {
@@ -72,6 +84,11 @@ pub async fn serve(
         .add_service(records)
         .add_service(settings)
         .add_service(trust)
+        .add_service(ScheduleServiceServer::new(schedules::Service(parts.schedules)))
+        .add_service(InboxServiceServer::new(inbox::Service(parts.inbox)))
+        .add_service(WorktreeServiceServer::new(worktrees::Service(parts.worktrees)))
+        .add_service(TeamServiceServer::new(teams::Service(parts.teams)))
+        .add_service(ServeServiceServer::new(serve::Service(parts.serve)))
         .serve_with_incoming(incoming.map(Ok::<_, Infallible>))
         .await
 }

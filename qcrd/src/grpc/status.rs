@@ -17,6 +17,7 @@ impl From<SessionError> for Status {
             }
             SessionError::Ambiguous { .. } => Code::InvalidArgument,
             SessionError::Busy(_)
+            | SessionError::Part(_)
             | SessionError::Rewind(_)
             | SessionError::Setup(_)
             | SessionError::Command(

@@ -15,6 +15,9 @@ pub enum SessionError {
     Ambiguous { query: String, candidates: String },
     #[error("session {0} still has work; stop it with `qcr session cancel {0}` first")]
     Busy(String),
+    /// From a part of the daemon that is built on sessions.
+    #[error(transparent)]
+    Part(Box<dyn std::error::Error + Send + Sync>),
     #[error("qcrd is exiting")]
     Exiting,
     #[error("the session's task crashed; see `qcr daemon logs`")]

@@ -81,6 +81,7 @@ impl Host for SessionHost {
             self.has_work = has_work;
             self.scribe.note(entries, summary);
             self.services.workshop.hooks.note(&self.id, entries, summary);
+            self.services.parts.iter().for_each(|part| part.committed(&self.id, entries, summary));
             self.timings.note(&self.id, entries);
             // Going by the log, and not by a dropped future, tells a cancel from a restart.
             for entry in entries {

@@ -9,6 +9,7 @@ mod envs;
 mod error;
 mod host;
 mod jobs;
+mod part;
 pub mod records;
 pub mod rewind;
 mod services;
@@ -24,15 +25,18 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use qcr_core::agent::{Command, Responder};
 use qcr_core::feed::{Feed, Live};
 use qcr_core::id::SessionId;
+use qcr_core::listener::Listener;
 use qcr_core::state::{Status, Summary};
+use qcr_core::toolbox::Toolbox;
 use qcr_store::{Filter, Found, Row, Store, StoreError};
 use tokio::sync::{mpsc, oneshot};
 
 use self::changes::Changes;
 pub use self::changes::Watcher;
 pub use self::create::{Choices, NewSession};
-pub use self::envs::Environments;
+pub use self::envs::{Environments, SessionEnv};
 pub use self::error::SessionError;
+pub use self::part::{Link, Part};
 use self::services::Services;
 use self::subagents::Task;
 pub use self::task::Recovery;
@@ -76,16 +80,23 @@ pub struct Following {
 }
 
 impl Sessions {
-    /// `workshop` is given the Task tool, which needs these sessions.
+    /// `workshop` is given the tools and listeners that act on these sessions.
     pub fn new(
         store: Arc<Store>,
         environments: Environments,
-        workshop: impl FnOnce(Task) -> Workshop,
+        (link, parts): (Link, Vec<Arc<dyn Part>>),
+        workshop: impl FnOnce(&dyn Fn(Toolbox) -> Toolbox, Vec<Box<dyn Listener>>) -> Workshop,
         recovery: Recovery,
     ) -> Arc<Self> {
         Arc::new_cyclic(|sessions| {
-            let task = Task(sessions.clone());
-            let (workshop, memorix) = (workshop(task.clone()), Arc::default());
+            link.0.get_or_init(|| sessions.clone());
+            let task = Task(link);
+            let add_tools = |tools: Toolbox| {
+                let parts = parts.iter().cloned();
+                parts.fold(tools.with(task.clone()), |tools, part| part.add_tools(tools))
+            };
+            let listeners = parts.iter().cloned().filter_map(Part::listener).collect();
+            let (workshop, memorix) = (workshop(&add_tools, listeners), Arc::default());
             let on_interrupted = Box::new(move |child| task.cancel(child));
             Self {
                 services: Arc::new(Services {
@@ -94,6 +105,7 @@ impl Sessions {
                     workshop,
                     memorix,
                     on_interrupted,
+                    parts,
                 }),
                 recovery,
                 slots: Mutex::default(),
@@ -110,6 +122,10 @@ impl Sessions {
 
     pub fn workshop(&self) -> &Workshop {
         &self.services.workshop
+    }
+
+    pub fn environments(&self) -> &Environments {
+        &self.services.environments
     }
 
     pub fn memorix(&self) -> &crate::memorix::Memorix {
@@ -178,7 +194,8 @@ impl Sessions {
         Ok(following)
     }
 
-    fn hold(self: &Arc<Self>, id: &SessionId) -> Result<Following, SessionError> {
+    /// Keeps the session's feed at hand, without counting as a client.
+    pub fn hold(self: &Arc<Self>, id: &SessionId) -> Result<Following, SessionError> {
         let mut slots = self.slots();
         let row = self.row(id)?;
         let slot = self.slot(&mut slots, &row);
@@ -189,6 +206,9 @@ impl Sessions {
     /// Deletes a session and its sub-agents.
     pub fn delete(&self, id: &SessionId) -> Result<(), SessionError> {
         let row = self.row(id)?;
+        if row.summary.status() == Status::Idle {
+            self.services.parts.iter().try_for_each(|part| part.before_delete(&row))?;
+        }
         if !self.store().delete(id)? {
             return Err(SessionError::Busy(format!("{id:.8}")));
         }

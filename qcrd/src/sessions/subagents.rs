@@ -1,6 +1,6 @@
 //! The Task tool. A sub-agent is a session with a parent, which relays its questions and its cost.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use qcr_core::agent::{Command, CommandError};
 use qcr_core::event::{
@@ -17,7 +17,7 @@ use qcr_extensions::names::to_qcr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Choices, Following, ModelChoice, NewSession, SessionError, Sessions};
+use super::{Choices, Following, Link, ModelChoice, NewSession, SessionError, Sessions};
 
 /// What Claude Code's plugins call a sub-agent with no definition.
 const GENERAL: &str = "general-purpose";
@@ -25,7 +25,7 @@ const ROLE: &str = "You are a sub-agent. Another agent gave you this task and se
     message, so put all that it needs there.";
 
 #[derive(Clone)]
-pub struct Task(pub Weak<Sessions>);
+pub struct Task(pub Link);
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct Args {
@@ -81,11 +81,9 @@ impl Tool for Task {
         let failed =
             |error: SessionError| ToolError::Failed(format!("The sub-agent failed: {error}"));
         let agent = args.definition(&cx)?;
-        let errand = match self.0.upgrade() {
-            Some(sessions) => Errand::start(sessions, &args, agent, cx).await,
-            None => Err(SessionError::Exiting),
-        };
-        match async { errand?.attend().await }.await {
+        let errand =
+            async { Errand::start(self.0.sessions()?, &args, agent, cx).await?.attend().await };
+        match errand.await {
             // The call stays open, and the next daemon picks it up.
             Err(SessionError::Exiting) => std::future::pending().await,
             result => result.map_err(failed)?,
@@ -96,7 +94,7 @@ impl Tool for Task {
 impl Task {
     /// Stops this sub-agent, if there is one.
     pub fn cancel(&self, child: SessionId) {
-        let Some(sessions) = self.0.upgrade() else { return };
+        let Ok(sessions) = self.0.sessions() else { return };
         tokio::spawn(async move {
             match sessions.send(&child, |respond| Command::Cancel { only: None, respond }).await {
                 Ok(_) => sessions.workshop().jobs.remove(Some(&child)).await,

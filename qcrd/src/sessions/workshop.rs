@@ -71,7 +71,12 @@ pub struct Workshop {
 
 impl Workshop {
     /// `more_tools` adds those that act on the daemon, and any of the program's own.
-    pub fn new(qcr_home: &Path, state: &Path, more_tools: impl FnOnce(Toolbox) -> Toolbox) -> Self {
+    pub fn new(
+        qcr_home: &Path,
+        state: &Path,
+        more_tools: impl FnOnce(Toolbox) -> Toolbox,
+        more_listeners: Vec<Box<dyn Listener>>,
+    ) -> Self {
         let jobs = Arc::<Jobs>::default();
         let hooks = Hooks::default();
         let checkpoints = Arc::new(Checkpoints::new(state, qcr_home));
@@ -90,16 +95,13 @@ impl Workshop {
             Box::new(qcr_tools::EditErrors(servers)),
         ]);
         let commands = SlashCommands { tools: tools.clone(), observers: observers.clone() };
+        let listeners: [Box<dyn Listener>; _] =
+            [Box::new(Listing), Box::new(commands), Box::new(hooks.clone()), Box::new(mcp.clone())];
         Self {
             providers,
             qcr_home: qcr_home.into(),
             outputs: state.join("outputs"),
-            listeners: Arc::new([
-                Box::new(Listing),
-                Box::new(commands),
-                Box::new(hooks.clone()),
-                Box::new(mcp.clone()),
-            ]),
+            listeners: listeners.into_iter().chain(more_listeners).collect(),
             mcp,
             tools,
             hooks,

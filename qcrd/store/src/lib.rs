@@ -4,13 +4,18 @@
 //! Surviving a power cut takes [`Store::sync`], which happens within a second of any commit, or
 //! sooner for a caller that waits for it.
 
+pub mod a2a;
 mod error;
 mod events;
+pub mod inbox;
 mod open;
+pub mod schedules;
 mod search;
 mod sessions;
 mod spending;
 mod sync;
+pub mod teams;
+pub mod worktrees;
 
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};

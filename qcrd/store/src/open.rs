@@ -17,6 +17,11 @@ use crate::{Store, StoreError};
 const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../migrations/001_sessions.sql")),
     M::up(include_str!("../migrations/002_records.sql")),
+    M::up(include_str!("../migrations/003_schedules.sql")),
+    M::up(include_str!("../migrations/004_inbox.sql")),
+    M::up(include_str!("../migrations/005_worktrees.sql")),
+    M::up(include_str!("../migrations/006_teams.sql")),
+    M::up(include_str!("../migrations/007_a2a.sql")),
 ];
 
 /// qcrd is the only writer, so this only rides out someone's `sqlite3` shell.

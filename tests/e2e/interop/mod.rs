@@ -1,10 +1,16 @@
 //! Tests against outside programs, which `tests/interop/run` installs.
 
+mod a2a;
+mod acp;
+mod agui;
 mod browser;
 mod formatters;
+mod grpc;
 mod lsp;
 mod mcp;
 mod mermaid;
+mod page;
+mod systemd;
 
 use crate::support::World;
 

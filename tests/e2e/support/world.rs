@@ -105,6 +105,17 @@ impl World {
         command
     }
 
+    /// Whether a test that needs this shell command can run here. In CI, none may be skipped.
+    #[expect(clippy::print_stderr)]
+    pub fn can_run(&self, need: &str) -> bool {
+        let works = self.program("sh").args(["-c", need]).output().unwrap().status.success();
+        if !works {
+            assert!(std::env::var("QCR_TEST_INTEROP").as_deref() != Ok("1"), "`{need}` fails");
+            eprintln!("skipped, since `{need}` fails here");
+        }
+        works
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.program(env!("CARGO_BIN_EXE_qcr"));
         command.args(args);

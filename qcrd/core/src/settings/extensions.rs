@@ -12,7 +12,7 @@ use ignore::{DirEntry, WalkBuilder};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::record::digest;
+use super::record::{digest, json_digest};
 use crate::files::read_text;
 use crate::paths::Places;
 
@@ -82,7 +82,7 @@ fn configuration(file: PathBuf, key: Option<&str>) -> Option<Extension> {
             Ok(parsed) => {
                 let whole = Value::from(parsed.value?);
                 let value = key.map_or(Some(&whole), |key| whole.get(key))?;
-                (value.clone(), digest(value.to_string()))
+                (value.clone(), json_digest(value.clone()))
             }
             Err(error) => (json!(format!("not JSON: {error}")), digest(&text)),
         };

@@ -2,6 +2,8 @@
 //!
 //! The doc comments on fields are what users read in the JSON Schema.
 
+mod a2a;
+mod budget;
 mod edit;
 mod explain;
 mod extensions;
@@ -11,17 +13,22 @@ mod layers;
 mod lsp;
 mod mcp;
 mod memorix;
+mod notify;
 mod permissions;
 mod project;
 mod providers;
 mod record;
 mod sandbox;
+mod serve;
+mod team;
 mod tools;
 mod trust;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::a2a::*;
+pub use self::budget::*;
 pub use self::edit::edit;
 pub use self::explain::{Explained, Setting, Source};
 pub use self::file::SettingsError;
@@ -30,10 +37,13 @@ pub use self::layers::{Loaded, load, load_user};
 pub use self::lsp::{LspServerSettings, LspSettings};
 pub use self::mcp::{McpFile, McpOAuth, McpServer};
 pub use self::memorix::MemorixSettings;
+pub use self::notify::*;
 pub use self::permissions::Permissions;
 pub use self::providers::*;
 pub use self::record::Record;
 pub use self::sandbox::SandboxSettings;
+pub use self::serve::*;
+pub use self::team::*;
 pub use self::tools::ToolSettings;
 pub use self::trust::{Item, Trust, TrustState};
 use crate::gate::Mode;
@@ -77,6 +87,16 @@ pub struct Settings {
     pub tools: ToolSettings,
     /// The model that the Oracle tool asks.
     pub oracle: OracleSettings,
+    /// Limits on spending.
+    pub budget: BudgetSettings,
+    /// How you are told that something waits in the inbox.
+    pub notify: NotifySettings,
+    /// Teams of agents.
+    pub team: TeamSettings,
+    /// The HTTP listener for A2A, AG-UI and the web page.
+    pub serve: ServeSettings,
+    /// Other agents that can be given work over A2A.
+    pub a2a: A2aSettings,
     /// MCP servers, by name.
     #[serde(rename = "mcpServers", serialize_with = "mcp::without_secrets")]
     #[schemars(with = "std::collections::BTreeMap<String, McpServer>")]

@@ -72,6 +72,12 @@ pub(super) fn digest(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// The order of keys does not count.
+pub(super) fn json_digest(mut value: serde_json::Value) -> String {
+    value.sort_all_objects();
+    digest(value.to_string())
+}
+
 fn directory(places: &Places) -> PathBuf {
     places.qcr_home.join("projects")
 }

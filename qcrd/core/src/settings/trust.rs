@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::extensions::{self, Extension};
 use super::project::ProjectFile;
-use super::record::{Record, digest};
+use super::record::{Record, digest, json_digest};
 use crate::env::{Env, TRUST_VARIABLE};
 use crate::gate::Mode;
 use crate::paths::{Places, follow_links, project_root};
@@ -63,7 +63,7 @@ impl Trust {
         let entries = || project.iter().flat_map(|project| &project.entries);
         let items = entries().filter(|entry| !entry.is_safe()).map(|entry| {
             let digest =
-                digest(serde_json::json!(["setting", entry.key.parts(), entry.value]).to_string());
+                json_digest(serde_json::json!(["setting", entry.key.parts(), entry.value]));
             Item {
                 file: places.project_settings(),
                 name: entry.key.to_string(),

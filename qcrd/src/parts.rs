@@ -1,0 +1,49 @@
+//! All that is built on sessions.
+
+use std::sync::Arc;
+
+use crate::budgets::Budgets;
+use crate::inbox::Inbox;
+use crate::schedules::Schedules;
+use crate::serve::Serve;
+use crate::sessions::Part;
+use crate::site::Site;
+use crate::teams::Teams;
+use crate::worktrees::Worktrees;
+
+#[derive(Clone)]
+pub struct Parts {
+    pub budgets: Arc<Budgets>,
+    pub schedules: Arc<Schedules>,
+    pub inbox: Arc<Inbox>,
+    pub worktrees: Arc<Worktrees>,
+    pub teams: Arc<Teams>,
+    pub serve: Arc<Serve>,
+}
+
+impl Parts {
+    pub fn new(site: &Site) -> Self {
+        let budgets = Arc::new(Budgets::new(site.clone()));
+        let schedules = Arc::new(Schedules::new(site.clone()));
+        let inbox = Arc::new(Inbox::new(site.clone()));
+        let worktrees = Arc::new(Worktrees::new(site.clone()));
+        let teams = Arc::new(Teams::new(site.clone()));
+        let serve = Arc::new(Serve::new(site.clone()));
+        Self { budgets, schedules, inbox, worktrees, teams, serve }
+    }
+
+    pub fn all(&self) -> Vec<Arc<dyn Part>> {
+        let Self { budgets, schedules, inbox, worktrees, teams, serve } = self.clone();
+        vec![budgets, schedules, inbox, worktrees, teams, serve]
+    }
+
+    /// Starts their own work, once the sessions are recovered.
+    pub fn start(&self) {
+        tokio::spawn(self.budgets.clone().run());
+        tokio::spawn(self.schedules.clone().run());
+        tokio::spawn(self.inbox.clone().run());
+        tokio::spawn(self.worktrees.clone().run());
+        tokio::spawn(self.teams.clone().run());
+        tokio::spawn(self.serve.clone().run());
+    }
+}

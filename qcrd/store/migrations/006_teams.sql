@@ -1,0 +1,1 @@
+-- Teams, their tasks and their mail.

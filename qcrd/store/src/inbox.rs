@@ -1,0 +1,1 @@
+//! Finished and failed work that nobody has seen.

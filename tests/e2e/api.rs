@@ -1,0 +1,1 @@
+//! What the gRPC API offers to outside authors.

@@ -1,0 +1,1 @@
+//! Budgets, `--until` and backing off.

@@ -1,0 +1,1 @@
+//! @ag-ui/client.

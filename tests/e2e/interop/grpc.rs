@@ -1,0 +1,1 @@
+//! gRPC clients in other languages.
