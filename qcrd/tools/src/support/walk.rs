@@ -1,6 +1,8 @@
 //! Visits the files under a directory, on all cores, as git would see them.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -30,7 +32,21 @@ impl Walk<'_> {
     where
         V: FnMut(&DirEntry) -> Result<(), String> + Send,
     {
+        self.run_on(|_, _| true, visitor)
+    }
+
+    /// The same for the files that are `wanted`, going by their path and its part below the root.
+    /// The others never enter the threads' queue, which is most of what they would cost.
+    pub fn run_on<V>(
+        &self,
+        wanted: impl Fn(&Path, &Path) -> bool + Send + Sync + 'static,
+        visitor: impl Fn() -> V,
+    ) -> String
+    where
+        V: FnMut(&DirEntry) -> Result<(), String> + Send,
+    {
         let (problems, skipped) = (Mutex::new(BTreeSet::new()), self.skipped);
+        let root_bytes = self.root.as_os_str().len();
         WalkBuilder::new(self.root)
             .current_dir(self.root)
             .max_depth(self.max_depth)
@@ -40,8 +56,11 @@ impl Walk<'_> {
             // In a repository, .gitignore files above it do not count. Outside one, all do.
             .require_git(project_root(self.root).join(".git").exists())
             .filter_entry(move |entry| {
-                let name = entry.file_name();
-                name != ".git" && !(skipped.iter().any(|skip| name == *skip) && is_directory(entry))
+                let passes = match is_directory(entry) {
+                    true => !skipped.iter().any(|skip| entry.file_name() == *skip),
+                    false => wanted(entry.path(), below(entry.path(), root_bytes)),
+                };
+                passes && entry.file_name() != ".git"
             })
             .build_parallel()
             .run(|| {
@@ -67,8 +86,14 @@ impl Walk<'_> {
 
     /// An entry's path below the root.
     pub fn relative<'e>(&self, entry: &'e DirEntry) -> &'e Path {
-        entry.path().strip_prefix(self.root).unwrap_or(entry.path())
+        below(entry.path(), self.root.as_os_str().len())
     }
+}
+
+/// Every path in a walk starts with the root's bytes, and `strip_prefix` is slow enough to show.
+fn below(path: &Path, root_bytes: usize) -> &Path {
+    let rest = path.as_os_str().as_bytes().get(root_bytes..).unwrap_or_default();
+    Path::new(OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)))
 }
 
 fn is_directory(entry: &DirEntry) -> bool {
@@ -76,6 +101,7 @@ fn is_directory(entry: &DirEntry) -> bool {
 }
 
 /// A glob that picks files in a walk. Without a `/` it matches names at any depth.
+#[derive(Clone)]
 pub struct Filter(GlobSet);
 
 impl Filter {

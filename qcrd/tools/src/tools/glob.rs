@@ -68,18 +68,16 @@ fn find(args: &Args, cx: &Context, cancel: &Cancel) -> Result<String, ToolError>
 
     // Keeping the first paths in sorted order makes the answer the same on every run.
     let found = Mutex::new((BinaryHeap::new(), 0));
-    let problems = walk.run(|| {
+    let matches = move |_: &Path, below_root: &Path| glob.is_match(below_root);
+    let problems = walk.run_on(matches, || {
         |entry: &ignore::DirEntry| {
-            let path = walk.relative(entry);
-            if glob.is_match(path) {
-                let (first, total) = &mut *locked(&found);
-                *total += 1;
-                let path = path.as_os_str();
-                if first.len() < MAX_PATHS {
-                    first.push(path.to_owned());
-                } else if let Some(mut last) = first.peek_mut().filter(|last| path < **last) {
-                    *last = path.to_owned();
-                }
+            let (first, total) = &mut *locked(&found);
+            *total += 1;
+            let path = walk.relative(entry).as_os_str();
+            if first.len() < MAX_PATHS {
+                first.push(path.to_owned());
+            } else if let Some(mut last) = first.peek_mut().filter(|last| path < **last) {
+                *last = path.to_owned();
             }
             Ok(())
         }

@@ -116,7 +116,7 @@ impl<'a> Search<'a> {
     /// Returns notes on what was left out, as [`Self::directory`] does.
     fn lone_file(&self, path: &Path) -> Result<String, ToolError> {
         let (file, _) = file::open(path, &file::options()).map_err(file::failure(path))?;
-        if !path.file_name().is_some_and(|name| self.wants(path, Path::new(name))) {
+        if !path.file_name().is_some_and(|name| self.wanted()(path, Path::new(name))) {
             return Ok("[`glob` rules this file out]\n".into());
         }
         let binary = self.file(&mut self.searcher(), path, &file).map_err(ToolError::at(path))?;
@@ -124,15 +124,24 @@ impl<'a> Search<'a> {
         Ok(if binary { note.into() } else { String::new() })
     }
 
+    /// Picks files by their path and its part below the root.
+    fn wanted(&self) -> impl Fn(&Path, &Path) -> bool + use<> {
+        let (filter, cwd) = (self.filter.clone(), self.cx.places.cwd.clone());
+        move |path, below_root| {
+            filter
+                .as_ref()
+                .is_none_or(|(filter, wanted)| filter.matches(path, below_root, &cwd) == *wanted)
+        }
+    }
+
     fn directory(&self, root: &Path) -> String {
-        let walk = &Walk { root, max_depth: None, skipped: &[], cancel: self.cancel };
+        let walk = Walk { root, max_depth: None, skipped: &[], cancel: self.cancel };
         let (secrets, options) = (&Mutex::new(Vec::new()), &file::options());
-        let problems = walk.run(|| {
+        let problems = walk.run_on(self.wanted(), || {
             let mut searcher = self.searcher();
             move |entry: &DirEntry| {
                 let path = entry.path();
-                let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
-                if !is_file || self.filter.is_some() && !self.wants(path, walk.relative(entry)) {
+                if !entry.file_type().is_some_and(|kind| kind.is_file()) {
                     return Ok(());
                 }
                 if !self.cx.gate().may_search(path) {
@@ -155,12 +164,6 @@ impl<'a> Search<'a> {
         format!(
             "[Skipped, as they may hold secrets: {names}. Name one as `path` to ask]\n{problems}"
         )
-    }
-
-    fn wants(&self, path: &Path, below_root: &Path) -> bool {
-        self.filter.as_ref().is_none_or(|(filter, wanted)| {
-            filter.matches(path, below_root, &self.cx.places.cwd) == *wanted
-        })
     }
 
     fn answer(&self) -> String {
