@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use qcr_core::id::SessionId;
+use qcr_store::StoreError;
+
 use crate::sessions::Part;
 use crate::site::Site;
 
@@ -12,6 +15,16 @@ pub struct Inbox {
 impl Inbox {
     pub fn new(site: Site) -> Self {
         Self { site }
+    }
+
+    /// Puts a notice in the inbox and notifies the user, unless one with this key was posted before.
+    pub fn post(
+        &self,
+        key: &str,
+        session: Option<&SessionId>,
+        text: &str,
+    ) -> Result<(), StoreError> {
+        self.site.store.post_notice(key, session, text).map(drop)
     }
 
     /// Works for as long as the daemon lives.
