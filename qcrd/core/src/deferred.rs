@@ -1,7 +1,6 @@
 //! ToolSearch and CallTool: the two declared tools that stand for all the deferred ones.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::model::ToolSpec;
 use crate::text::one_line;
 use crate::tool::{Context, Intent, Output, Tool, ToolError};
-use crate::toolbox::{CALL_TOOL, Found, Source, Specs, Toolbox};
+use crate::toolbox::{CALL_TOOL, Found, Toolbox};
 
 const DEFAULT_RESULTS: usize = 5;
 /// Matches that are only named.
@@ -19,14 +18,11 @@ const MAX_WORDS: usize = 50;
 
 /// Adds the two tools. Call it last, since ToolSearch finds only the tools added before it.
 pub fn with_search(tools: Toolbox) -> Toolbox {
-    let search = ToolSearch { own: tools.deferred(), source: tools.source() };
+    let search = ToolSearch(tools.only(|_| true));
     tools.with(search).with(CallTool)
 }
 
-struct ToolSearch {
-    own: Specs,
-    source: Option<Arc<dyn Source>>,
-}
+struct ToolSearch(Toolbox);
 
 #[derive(Clone, Deserialize, JsonSchema)]
 struct SearchArgs {
@@ -45,12 +41,13 @@ impl Tool for ToolSearch {
     }
 
     async fn run(&self, args: SearchArgs, cx: Context) -> Result<Output, ToolError> {
-        let (query, own) = (args.query.to_lowercase(), (self.own)());
+        let own = self.0.of_session(&cx.settings, &cx.options).deferred();
+        let query = args.query.to_lowercase();
         let words = query.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
         let words: Vec<_> = words.filter(|word| word.len() > 1).take(MAX_WORDS).collect();
         // A query that only names built-in tools need not wait for a server.
         let is_own = |word: &&str| own.iter().any(|spec| spec.name.eq_ignore_ascii_case(word));
-        let source = self.source.as_ref().filter(|_| words.is_empty() || !words.iter().all(is_own));
+        let source = self.0.source().filter(|_| words.is_empty() || !words.iter().all(is_own));
         let mut groups = vec![Found { specs: own, ..Found::default() }];
         if let Some(source) = source {
             groups.extend(source.find(&query, &cx).await);

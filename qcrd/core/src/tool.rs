@@ -41,6 +41,12 @@ pub trait Tool: Send + Sync + 'static {
     /// Running a call again picks its work up and repeats none, so a crash need not interrupt it.
     const RESUMABLE: bool = false;
 
+    /// Why a session does not have this tool, if it does not. Its model then hears of the tool only
+    /// by calling it anyway, and is told this.
+    fn withheld(_settings: &Settings, _options: &Options) -> Option<&'static str> {
+        None
+    }
+
     /// Declares all that the call would do. It changes nothing and returns quickly.
     fn intent(&self, args: &Self::Args, cx: &Context) -> Result<Intent, ToolError>;
 

@@ -1,6 +1,7 @@
 //! A session's set of tools: their declarations, and the step from a call's JSON to a typed call.
 
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use futures_util::future::BoxFuture;
 use schemars::generate::SchemaSettings;
@@ -10,8 +11,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::arguments;
+use crate::event::Options;
 use crate::message::ToolCall;
 use crate::model::ToolSpec;
+use crate::settings::Settings;
 use crate::text::nearest;
 use crate::tool::{Choice, Context, Intent, Output, Tool, ToolError};
 
@@ -23,7 +26,13 @@ pub struct Toolbox {
     tools: Vec<Arc<Entry>>,
     source: Option<Arc<dyn Source>>,
     declared: OnceLock<Vec<ToolSpec>>,
+    withheld: Withheld,
+    /// Sessions that lack the same tools share one set, and so one copy of its declarations.
+    subsets: Mutex<HashMap<Withheld, Arc<Toolbox>>>,
 }
+
+/// The names of the tools that a session lacks, each with the reason.
+type Withheld = Vec<(&'static str, &'static str)>;
 
 /// Deferred tools that differ from session to session and come and go, as those of MCP servers do.
 pub trait Source: Send + Sync {
@@ -44,9 +53,6 @@ pub struct Found {
     pub problem: Option<String>,
 }
 
-/// Makes declarations on demand, so that start-up builds no schema that goes unused.
-pub type Specs = Box<dyn Fn() -> Vec<ToolSpec> + Send + Sync>;
-
 type Parse = dyn Fn(&str, &Value) -> Result<Box<dyn Call>, ToolError> + Send + Sync;
 
 struct Entry {
@@ -54,6 +60,8 @@ struct Entry {
     aliases: &'static [&'static str],
     description: &'static str,
     deferred: bool,
+    withheld: fn(&Settings, &Options) -> Option<&'static str>,
+    /// Made on demand, so that start-up builds no schema that goes unused.
     schema: LazyLock<Value>,
     parse: Box<Parse>,
 }
@@ -80,10 +88,28 @@ impl Toolbox {
             aliases: T::ALIASES,
             description: T::DESCRIPTION,
             deferred: T::DEFERRED,
+            withheld: T::withheld,
             schema: LazyLock::new(schema_of::<T::Args>),
             parse: Box::new(parse),
         }));
-        Self { declared: OnceLock::new(), ..self }
+        self.only(|_| true)
+    }
+
+    /// The tools of a session with these settings and options.
+    pub fn of_session(&self, settings: &Settings, options: &Options) -> Arc<Self> {
+        let lacks = |entry: &Arc<Entry>| Some((entry.name, (entry.withheld)(settings, options)?));
+        let withheld: Withheld = self.tools.iter().filter_map(lacks).collect();
+        let mut subsets = self.subsets.lock().unwrap_or_else(PoisonError::into_inner);
+        let subset = subsets.entry(withheld).or_insert_with_key(|withheld| {
+            let kept = self.only(|tool| withheld.iter().all(|(name, _)| *name != tool));
+            Arc::new(Self { withheld: withheld.clone(), ..kept })
+        });
+        subset.clone()
+    }
+
+    pub(crate) fn only(&self, keep: impl Fn(&str) -> bool) -> Self {
+        let tools = self.tools.iter().filter(|entry| keep(entry.name)).cloned().collect();
+        Self { tools, source: self.source.clone(), ..Self::default() }
     }
 
     pub fn with_source(self, source: impl Source + 'static) -> Self {
@@ -101,9 +127,8 @@ impl Toolbox {
         })
     }
 
-    pub fn deferred(&self) -> Specs {
-        let entries: Vec<_> = self.tools.iter().filter(|entry| entry.deferred).cloned().collect();
-        Box::new(move || entries.iter().map(|entry| entry.spec()).collect())
+    pub fn deferred(&self) -> Vec<ToolSpec> {
+        self.tools.iter().filter(|entry| entry.deferred).map(|entry| entry.spec()).collect()
     }
 
     pub fn deferred_names(&self) -> Vec<&str> {
@@ -118,6 +143,9 @@ impl Toolbox {
         }
         if let Some(call) = self.source.as_ref().and_then(|source| source.parse(name, arguments)) {
             return call;
+        }
+        if let Some((_, reason)) = self.withheld.iter().find(|(tool, _)| *tool == name) {
+            return Err(ToolError::Failed((*reason).into()));
         }
         let names: Vec<_> = self.tools.iter().map(|entry| entry.name).collect();
         let hint = match nearest(name, names.iter().copied()) {

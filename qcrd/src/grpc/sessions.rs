@@ -59,8 +59,10 @@ impl SessionService for Service {
         })?;
         let places = self.0.workshop().new_places(&new.id, &new.directory, &new.env);
         let loaded = places.ok().and_then(|places| settings::load(&places, &new.env).ok());
-        let language = loaded.and_then(|loaded| loaded.settings.language).unwrap_or_default();
-        let tools = self.0.workshop().tools.specs().iter().map(|spec| spec.name.clone()).collect();
+        let settings = loaded.map(|loaded| loaded.settings).unwrap_or_default();
+        let tools = self.0.workshop().tools.of_session(&settings, &new.choices.options);
+        let tools = tools.specs().iter().map(|spec| spec.name.clone()).collect();
+        let language = settings.language.unwrap_or_default();
         let mut response = v1::PreviewSessionResponse { language, tools, ..Default::default() };
         match self.0.first_events(&new) {
             Ok((_, summary)) => {

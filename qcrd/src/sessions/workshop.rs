@@ -214,13 +214,13 @@ impl Workshop {
             models: self.models(name, settings.clone(), provider_env),
             observers: self.observers.clone(),
             listeners: self.listeners.clone(),
+            tools: self.tools.of_session(&settings, options),
             places: Arc::new(places),
             settings,
             warnings,
             env,
             model,
             fallback,
-            tools: self.tools.clone(),
         })
     }
 

@@ -93,7 +93,7 @@ fn declared(call: &ToolCall, tools: &Toolbox) -> Map<String, Value> {
     let usual = tools.specs().iter().find(|spec| spec.name == call.name).cloned();
     let spec = usual.or_else(|| {
         let is_qcrs = !call.name.starts_with("mcp__");
-        is_qcrs.then(|| tools.deferred()().into_iter().find(|spec| spec.name == call.name))?
+        is_qcrs.then(|| tools.deferred().into_iter().find(|spec| spec.name == call.name))?
     });
     let parsed = spec.and_then(|spec| arguments::parse(&call.arguments, &spec.parameters).ok());
     parsed.or_else(|| serde_json::from_str(&call.arguments).ok()).unwrap_or_default()
