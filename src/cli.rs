@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use qcr_client::show::parse_mode;
 use qcr_proto::v1::{ApprovalMode, SessionOptions};
 
+use crate::budget::{BudgetArgs, SessionBudgetArgs};
 use crate::commands::{auth, daemon, inbox, models, session};
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed; 2 wrong usage; 3 stopped by a limit, or a call \
@@ -91,11 +92,18 @@ pub struct TurnArgs {
     #[command(flatten)]
     pub choices: Choices,
     #[command(flatten)]
+    pub session_budget: SessionBudgetArgs,
+    #[command(flatten)]
+    pub budget: BudgetArgs,
+    /// Go on, within the budget, until this shell command passes
+    #[arg(long, value_name = "COMMAND")]
+    pub until: Option<String>,
+    #[command(flatten)]
     pub one_shot: OneShot,
 }
 
 /// Choices that a session keeps.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct Choices {
     /// The model, as MODEL or PROVIDER:MODEL
     #[arg(short, long)]
@@ -163,7 +171,14 @@ impl From<Choices> for SessionOptions {
             approval_mode: approval_mode.map(i32::from),
             system_prompt,
             title: None,
+            budget: None,
         }
+    }
+}
+
+impl TurnArgs {
+    pub fn options(&self) -> SessionOptions {
+        SessionOptions { budget: self.session_budget.budget(), ..self.choices.clone().into() }
     }
 }
 

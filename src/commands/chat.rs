@@ -19,7 +19,7 @@ pub async fn start(client: Client, args: TurnArgs) -> Result {
     }
     let shell = Shell::current()?;
     let resumed = sessions::to_resume(&client, &args, &shell).await?;
-    let (options, prompt) = (args.choices.into(), args.prompt);
+    let (options, prompt) = (args.options(), args.prompt);
     let start = match resumed {
         None => Start::New { options, prompt },
         Some(session) => Start::Resume {

@@ -67,8 +67,14 @@ pub async fn run(client: Client, mut args: TurnArgs) -> Result {
             "the prompt and piped input are over 8 MiB; put them in a file and name that".into(),
         ));
     }
-    let prompt =
-        PromptRequest { text, data, max_turns: args.one_shot.max_turns, ..Default::default() };
+    let prompt = PromptRequest {
+        text,
+        data,
+        max_turns: args.one_shot.max_turns,
+        budget: args.budget.budget(),
+        until: args.until.take(),
+        ..Default::default()
+    };
     if !args.one_shot.ephemeral {
         return run_on(&client, args, prompt).await;
     }
@@ -275,7 +281,7 @@ impl Run<'_> {
 
 async fn open_session(client: &Client, args: TurnArgs, shell: &Shell) -> Result<Session> {
     let resumed = sessions::to_resume(client, &args, shell).await?;
-    let options = SessionOptions::from(args.choices);
+    let options = args.options();
     match resumed {
         // The prompt itself brings the environment.
         Some(session) if options == SessionOptions::default() => Ok(session),

@@ -110,6 +110,8 @@ pub struct Options {
     /// Set when the session is made, and never again.
     pub origin: Option<Origin>,
     pub tools: Option<ToolLimits>,
+    /// What it may spend, with its sub-agents and teammates.
+    pub budget: Option<Budget>,
 }
 
 /// Who started a session.

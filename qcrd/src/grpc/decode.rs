@@ -1,12 +1,13 @@
 //! From the wire to the daemon's own types, refusing what is out of bounds.
 
 use qcr_core::env::Env;
-use qcr_core::event::{Decision, Input, InputKind, Options};
+use qcr_core::event::{Decision, Input, InputKind, Options, Terms};
 use qcr_core::gate::Mode;
 use qcr_core::id::{InputId, SessionId};
 use qcr_proto::{MAX_PROMPT_BYTES, v1};
 use tonic::Status;
 
+use super::budgets;
 use crate::sessions::{Choices, ModelChoice, NewSession};
 
 const MAX_ID_BYTES: usize = 128;
@@ -63,6 +64,7 @@ pub fn choices(options: Option<v1::SessionOptions>) -> Result<Choices, Status> {
             mode,
             system_prompt: note("system prompt", options.system_prompt)?,
             title: note("title", options.title)?,
+            budget: budgets::decode(options.budget)?,
             ..Options::default()
         },
     })
@@ -77,7 +79,8 @@ pub fn input(request: v1::PromptRequest) -> Result<(Input, Option<Env>), Status>
         v1::InputKind::Compact => InputKind::Compact,
         v1::InputKind::Report => return Err(Status::invalid_argument("only qcrd makes reports")),
     };
-    let v1::PromptRequest { input_id, text, data, max_turns, environment, .. } = request;
+    let v1::PromptRequest { input_id, text, data, max_turns, environment, budget, until, .. } =
+        request;
     if text.len() + data.len() > MAX_PROMPT_BYTES {
         return Err(Status::invalid_argument(
             "the prompt is over 8 MiB; put it in a file and name that",
@@ -93,7 +96,13 @@ pub fn input(request: v1::PromptRequest) -> Result<(Input, Option<Env>), Status>
         id if id.is_empty() => InputId::random(),
         id => id.into(),
     };
-    Ok((Input { id, text, data, max_turns, ..Input::new(kind, "") }, environment.map(env)))
+    let (budget, until) = (budgets::decode(budget)?, budgets::until(until)?);
+    let terms = (budget.is_some() || until.is_some())
+        .then(|| Box::new(Terms { budget, until, ..Terms::default() }));
+    if terms.is_some() && kind == InputKind::Steer {
+        return Err(Status::invalid_argument("`budget` and `until` need a turn of their own"));
+    }
+    Ok((Input { id, text, data, max_turns, terms, ..Input::new(kind, "") }, environment.map(env)))
 }
 
 pub fn decision(decision: v1::Decision) -> Result<Decision, Status> {

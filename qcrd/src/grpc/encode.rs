@@ -126,6 +126,7 @@ fn options(options: Options) -> v1::SessionOptions {
         approval_mode: options.mode.map(mode),
         system_prompt,
         title,
+        budget: options.budget.map(super::budgets::encode),
     }
 }
 

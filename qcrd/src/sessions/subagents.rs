@@ -147,6 +147,7 @@ impl Errand {
                 name: agent.as_ref().map_or(GENERAL, |agent| &agent.name).into(),
             }),
             tools: Some(args.limits(agent.as_ref())),
+            budget: None,
         };
         let wanted = ModelChoice {
             provider: None,

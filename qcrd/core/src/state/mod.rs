@@ -169,6 +169,7 @@ impl State {
             gateway: new.gateway.or(old.gateway),
             origin: new.origin.or(old.origin),
             tools: new.tools.or(old.tools),
+            budget: new.budget.or(old.budget),
         });
     }
 
