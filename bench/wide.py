@@ -114,8 +114,8 @@ def markdown(rig: Rig, scale: Scale) -> Iterator[str]:
         terminal.type(b"\r")
         wall = tui.shown(terminal, child, FINAL_TEXT) - script.requests[0].ended
         cpu, memory = procs.cpu_seconds() - before, procs.pss_mib()
-    size = len(text) // 1000
-    yield f"{size} KB of Markdown drawn: {wall * 1e3:.0f} ms, CPU {cpu * 1e3:.0f} ms, {memory:.0f} MiB"
+    drawn = f"{len(text) // 1000} KB of Markdown drawn"
+    yield f"{drawn}: {wall * 1e3:.0f} ms, CPU {cpu * 1e3:.0f} ms, {memory:.0f} MiB"
 
 
 if __name__ == "__main__":

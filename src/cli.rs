@@ -74,6 +74,10 @@ pub enum Command {
     /// Start, stop or inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::Command),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages under a directory such as ~/.local/share
+    Manual { directory: std::path::PathBuf },
 }
 
 #[derive(Args, Default)]

@@ -57,3 +57,8 @@ pub async fn run(client: Client, start: Start) -> Result<(), Error> {
     locale::follow_environment();
     app::App::open(client, start)?.run().await
 }
+
+/// The licences of the grammars that code is highlighted with, in Markdown.
+pub fn grammar_licenses() -> String {
+    two_face::acknowledgement::listing().to_md()
+}

@@ -25,6 +25,7 @@ mod instructions;
 mod interop;
 mod jobs;
 mod lsp;
+mod manual;
 mod mcp;
 mod memorix;
 mod modes;
