@@ -202,6 +202,7 @@ impl Daemon {
         let recovery = Recovery {
             last_beat: epoch_ms(last_beat),
             within: Duration::from_secs(settings.auto_resume_seconds),
+            planned: false,
         };
         let sessions =
             Sessions::new(store.clone(), environments, (link, parts.all()), workshop, recovery);

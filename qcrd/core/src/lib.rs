@@ -24,6 +24,7 @@ pub mod paths;
 pub mod prompt;
 pub mod settings;
 pub mod state;
+pub mod steps;
 pub mod text;
 pub mod tool;
 pub mod toolbox;

@@ -27,7 +27,10 @@ impl Sessions {
         while let Some(news) = self.workshop().jobs.next_news().await {
             match news {
                 News::Started(job) => {
-                    at_work.insert(job.id.clone(), self.working.add());
+                    at_work.insert(
+                        job.id.clone(),
+                        (self.working.add(), self.steps().join(&job.session)),
+                    );
                     let command = one_line(&job.command, 200);
                     warn(
                         fs::create_dir_all(&records)

@@ -27,6 +27,7 @@ use qcr_core::feed::{Feed, Live};
 use qcr_core::id::SessionId;
 use qcr_core::listener::Listener;
 use qcr_core::state::{Status, Summary};
+use qcr_core::steps::Steps;
 use qcr_core::toolbox::Toolbox;
 use qcr_store::{Filter, Found, Row, Store, StoreError};
 use tokio::sync::{mpsc, oneshot};
@@ -106,6 +107,7 @@ impl Sessions {
                     memorix,
                     on_interrupted,
                     parts,
+                    steps: Steps::default(),
                 }),
                 recovery,
                 slots: Mutex::default(),
@@ -135,6 +137,10 @@ impl Sessions {
     /// Counts the sessions that have a task, and the background jobs.
     pub fn working(&self) -> &Count {
         &self.working
+    }
+
+    pub fn steps(&self) -> &Steps {
+        &self.services.steps
     }
 
     pub fn watch(&self) -> Watcher {

@@ -22,6 +22,8 @@ pub struct Recovery {
     /// When the last daemon was last known to be at work.
     pub last_beat: i64,
     pub within: Duration,
+    /// The last daemon has just made way for this one.
+    pub planned: bool,
 }
 
 /// Ends the task's claim on the session if the condition holds, and tells whether it did.
@@ -54,14 +56,16 @@ pub async fn run(
     };
 
     let cut_off = state.summary.needs_task().then(|| {
-        let rebooted = !services.environments.is_saved(&id);
+        let rebooted = !recovery.planned && !services.environments.is_saved(&id);
         CutOff {
             draft,
             hold: recovery.reason_to_hold(state.summary.updated_at, rebooted),
             needs_environment: rebooted,
+            planned: recovery.planned,
         }
     });
-    let mut agent = Agent::new(id.clone(), state, Box::new(host), feed.clone(), commands);
+    let steps = services.steps.clone();
+    let mut agent = Agent::new(id.clone(), state, Box::new(host), feed.clone(), commands, steps);
     let work = async {
         if let Some(cut_off) = cut_off
             && agent.recover(cut_off).await == Rest::Shutdown
@@ -95,7 +99,7 @@ impl Recovery {
         let age = u64::try_from(now() - last_event.max(self.last_beat)).unwrap_or(0);
         if rebooted {
             Some("this turn was cut off by a reboot or a logout".into())
-        } else if Duration::from_millis(age) >= self.within {
+        } else if !self.planned && Duration::from_millis(age) >= self.within {
             Some(format!("this turn was cut off {} minutes ago", age / 60_000))
         } else {
             None

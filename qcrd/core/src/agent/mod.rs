@@ -30,6 +30,7 @@ use crate::event::{Entry, Event, Input, InputKind, Outcome, now};
 use crate::feed::Feed;
 use crate::id::SessionId;
 use crate::state::{Queued, REPEAT_LIMIT, State, Summary};
+use crate::steps::{Kind, Step, Steps};
 
 const SAVE_RETRY: Duration = Duration::from_millis(500);
 
@@ -39,6 +40,9 @@ pub struct Agent {
     host: Box<dyn Host>,
     feed: Arc<Feed>,
     commands: UnboundedReceiver<Command>,
+    steps: Steps,
+    /// Keeps a restart waiting.
+    step: Option<Step>,
     /// Made again for each turn, after a rest, and when the options change.
     kit: Option<Kit>,
     /// Spares each later step of this turn another costly failure.
@@ -82,6 +86,7 @@ impl Agent {
         host: Box<dyn Host>,
         feed: Arc<Feed>,
         commands: UnboundedReceiver<Command>,
+        steps: Steps,
     ) -> Self {
         feed.publish(state.summary.clone(), true, |_| false);
         Self {
@@ -90,6 +95,8 @@ impl Agent {
             host,
             feed,
             commands,
+            steps,
+            step: None,
             kit: None,
             compaction_failed: false,
             asking_call: None,
@@ -107,6 +114,7 @@ impl Agent {
                 (Ok(Command::BetweenTurns { work, respond }), None)
                     if self.state.turn.is_none() =>
                 {
+                    self.step = Some(self.steps.join(&self.id));
                     self.between_turns(work, respond).await
                 }
                 (Ok(command), _) => self.handle(command),
@@ -116,7 +124,9 @@ impl Agent {
                     return Rest::Settled;
                 }
             };
-            if self.unwind(step).await == Rest::Shutdown {
+            let rest = self.unwind(step).await;
+            self.step = None;
+            if rest == Rest::Shutdown {
                 return Rest::Shutdown;
             }
         }
@@ -161,6 +171,13 @@ impl Agent {
     }
 
     async fn step(&mut self, next: Next) -> Flow {
+        let asks_model = matches!(next, Next::AskModel | Next::Compact);
+        let kind = if asks_model { Kind::Repeatable } else { Kind::Once };
+        self.step = self.steps.try_begin(&self.id, kind);
+        if self.step.is_none() {
+            // A command may change what comes next, so that is asked again afterwards.
+            return self.attend(self.steps.clone().released()).await;
+        }
         match next {
             Next::Begin => self.begin().await,
             Next::RunCalls => self.run_calls().await,

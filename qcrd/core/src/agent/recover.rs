@@ -10,6 +10,7 @@ const MAX_CUT_OFFS: u32 = 3;
 const PARTIAL_NOTE: &str = "A restart cut your reply off. Give the reply again, in full.";
 
 /// What the last daemon left behind.
+#[derive(Default)]
 pub struct CutOff {
     /// The saved text of the reply that was being streamed.
     pub draft: String,
@@ -17,6 +18,8 @@ pub struct CutOff {
     pub hold: Option<String>,
     /// The session's environment is gone, so whoever resumes the turn must bring one.
     pub needs_environment: bool,
+    /// The last daemon made way for this one, so the turn is not to blame.
+    pub planned: bool,
 }
 
 impl Agent {
@@ -27,7 +30,7 @@ impl Agent {
     }
 
     async fn record_cut_off(&mut self, cut_off: CutOff) -> Flow {
-        let CutOff { draft, hold, needs_environment } = cut_off;
+        let CutOff { draft, hold, needs_environment, planned } = cut_off;
         if self.state.turn.is_none() && hold.is_some() {
             self.begin().await?;
         }
@@ -45,8 +48,8 @@ impl Agent {
                 .filter(|open| open.started.is_some() && !open.resumable)
                 .map(|open| interrupted(open, None)),
         );
-        events.push(Event::Recovered);
-        let stuck = (turn.cut_offs + 1 >= MAX_CUT_OFFS).then(|| {
+        events.extend((!planned).then_some(Event::Recovered));
+        let stuck = (!planned && turn.cut_offs + 1 >= MAX_CUT_OFFS).then(|| {
             format!("this turn was cut off {MAX_CUT_OFFS} times without finishing a step")
         });
         events.push(match hold.or(stuck) {

@@ -15,6 +15,7 @@ use crate::feed::CallOutput;
 use crate::listener::{Point, Ruling, Say};
 use crate::message::ToolCall;
 use crate::paths::Places;
+use crate::state::OpenCall;
 use crate::text::{head, without_middle};
 use crate::tool::{Configure, MAX_RESULT_CHARS, Observer, Output, ToolError};
 
@@ -41,6 +42,11 @@ impl Agent {
         let (mut waiting, mut hearings) = (None, Vec::new());
 
         while !running.is_empty() || waiting.is_some() {
+            // A sub-agent has steps of its own, and its call is picked up after a restart.
+            let can_wait = |open: &OpenCall| open.started.is_none() || open.resumable;
+            if self.state.turn.iter().all(|turn| turn.unfinished().all(can_wait)) {
+                self.step = None;
+            }
             let is_asking = waiting.is_some();
             let news = async {
                 tokio::select! {
@@ -75,6 +81,7 @@ impl Agent {
         if hearings.is_empty() {
             return Ok(());
         }
+        self.step = Some(self.steps.join(&self.id));
         let mut ruling = self
             .hear(futures_util::future::join_all(hearings).map(objections_as_context).boxed())
             .await?;

@@ -153,12 +153,17 @@ fn start(fake: &Fake) -> (LocalBoxFuture<'static, ()>, mpsc::UnboundedSender<Com
     let was_running = state.summary.status() == Status::Running;
     let (commands, receiver) = mpsc::unbounded_channel();
     let feed = Arc::new(Feed::new(Live::default(), || {}));
-    let mut agent = Agent::new(SessionId::default(), state, Box::new(fake.clone()), feed, receiver);
+    let mut agent = Agent::new(
+        SessionId::default(),
+        state,
+        Box::new(fake.clone()),
+        feed,
+        receiver,
+        Default::default(),
+    );
     let task = async move {
         if was_running {
-            agent
-                .recover(CutOff { draft: String::new(), hold: None, needs_environment: false })
-                .await;
+            agent.recover(CutOff::default()).await;
         }
         loop {
             agent.work().await;
