@@ -138,7 +138,7 @@ fn offer_alternative<'a>(all: &'a [Provider], ended: &Provider) -> Result<&'a Pr
 }
 
 /// A line from the terminal. Without one, `usage` says how to give the answer.
-fn ask(question: &str, usage: &str) -> Result<String> {
+pub fn ask(question: &str, usage: &str) -> Result<String> {
     if !io::stdin().is_terminal() {
         return Err(Error::Usage(usage.into()));
     }

@@ -153,7 +153,7 @@ fn figures(row: &UsageRow) -> [(&'static str, String); 6] {
     ]
 }
 
-fn dollars(cost: f64) -> String {
+pub fn dollars(cost: f64) -> String {
     if cost > 0.0 && cost < 0.0001 { "<$0.0001".into() } else { format!("${cost:.4}") }
 }
 

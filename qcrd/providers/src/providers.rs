@@ -51,10 +51,13 @@ impl Providers {
         Provider::all(settings).any(|known| known.id == provider)
     }
 
-    /// The variables that can hold this provider's key or URL.
+    /// The variables that can hold this provider's URL, and its key unless one is saved.
     pub fn variables(&self, provider: &str, settings: &Settings) -> Vec<String> {
         let Ok(provider) = Provider::find(provider, settings) else { return Vec::new() };
-        let own = provider.key_variables().iter().chain(&provider.entry.base_variable).cloned();
+        let saved = self.setup(settings, &Env::default()).key(provider);
+        let has_saved = saved.is_ok_and(|key| !key.secret().is_empty());
+        let keys = provider.key_variables().iter().filter(|_| !has_saved);
+        let own = keys.chain(&provider.entry.base_variable).cloned();
         own.chain(["QCR_API_BASE".into()]).collect()
     }
 

@@ -229,7 +229,7 @@ fn turn_ended(end: TurnEnd) -> v1::TurnEnded {
 /// Defines a function from a core enum to the number of the wire enum's variant of the same name.
 macro_rules! same_names {
     ($($function:ident: $from:ident => $to:ident { $($variant:ident),+ })+) => {$(
-        fn $function(value: $from) -> i32 {
+        pub fn $function(value: $from) -> i32 {
             match value { $($from::$variant => v1::$to::$variant.into()),+ }
         }
     )+};

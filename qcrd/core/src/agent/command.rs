@@ -173,10 +173,11 @@ impl Agent {
             })?;
         }
         let cursor = self.state.summary.cursor;
+        let is_scheduled = input.terms.as_ref().is_some_and(|terms| terms.schedule.is_some());
         // Someone who sends new work has moved on from a plan or a paused turn.
         let mut events = match self.question() {
             Some(QuestionKind::Approval(_) | QuestionKind::Choice { .. }) | None => Vec::new(),
-            Some(_) if input.kind == InputKind::Report => Vec::new(),
+            Some(_) if is_scheduled || input.kind == InputKind::Report => Vec::new(),
             Some(_) => self.ending(Outcome::Cancelled, "replaced by a new prompt".into()),
         };
         events.push(Event::InputQueued(input));

@@ -36,4 +36,6 @@ pub enum Effect {
         key: String,
         sensitive: bool,
     },
+    /// Sets work to start later by itself, or takes away what the user has set.
+    Schedule,
 }

@@ -48,6 +48,9 @@ const FETCHERS: &[&str] = &["WebFetch", "Browser", "WebSearch"];
 const OTHERS: &[&str] = &[
     "AskUserQuestion",
     "Config",
+    "CronCreate",
+    "CronDelete",
+    "CronList",
     "GetSkill",
     "Job",
     "Memory",
@@ -210,7 +213,7 @@ impl Rule {
             (Pattern::Tool("Write" | "Edit"), _) => class == WriteProject,
             (Pattern::Tool(name), _) => {
                 *name == tool
-                    && (matches!(class, ReadElsewhere | Network | WriteProject)
+                    && (matches!(class, ReadElsewhere | Network | WriteProject | Class::Schedule)
                         || matches!((*name, class), ("Memory", Class::WriteMemory))
                         || matches!((*name, class), ("Config", WriteElsewhere)))
             }
