@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+const MAIL: &str = "team-mail-";
+
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -67,6 +69,15 @@ impl SessionId {
 impl InputId {
     pub fn random() -> Self {
         random_hex(16).into()
+    }
+
+    /// Of what a team sends one of its members.
+    pub fn mail(number: i64) -> Self {
+        format!("{MAIL}{number}").into()
+    }
+
+    pub fn is_mail(&self) -> bool {
+        self.0.starts_with(MAIL)
     }
 }
 

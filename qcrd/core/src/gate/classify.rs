@@ -68,6 +68,7 @@ impl Classifier<'_> {
             Effect::Network { private: true, .. } => Class::PrivateNetwork,
             Effect::Network { private: false, .. } => Class::Network,
             Effect::Mcp { .. } => Class::Mcp,
+            Effect::Team => Class::Team,
             Effect::Schedule => Class::Schedule,
             Effect::Setting { sensitive: true, .. } => Class::WriteSettings,
             Effect::Setting { sensitive: false, .. } => Class::WriteElsewhere,

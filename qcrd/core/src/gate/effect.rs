@@ -38,4 +38,6 @@ pub enum Effect {
     },
     /// Sets work to start later by itself, or takes away what the user has set.
     Schedule,
+    /// Starts or stops teammates, each of whose own calls passes the gate.
+    Team,
 }

@@ -64,6 +64,7 @@ impl Gate<'_> {
                 Effect::Mcp { .. } => "this tool",
                 Effect::Setting { .. } => "this setting",
                 Effect::Schedule => "scheduling",
+                Effect::Team => "starting and stopping teammates",
                 _ if self.classifier().of(effect) == Class::WriteProject => "edits in this project",
                 _ => "this path",
             };
@@ -95,7 +96,7 @@ impl Gate<'_> {
     /// Whether the call leaves every file as it is.
     pub fn changes_no_file(&self, effects: &[Effect]) -> bool {
         effects.iter().all(|effect| match effect {
-            Effect::Read(_) | Effect::Network { .. } | Effect::Schedule => true,
+            Effect::Read(_) | Effect::Network { .. } | Effect::Schedule | Effect::Team => true,
             Effect::Command { line, cwd, .. } => self.only_inspects(line, cwd),
             _ => false,
         })
@@ -125,7 +126,7 @@ impl Gate<'_> {
             Effect::Network { host, .. } => self.restriction(|rule| rule.binds_host(host)),
             Effect::Mcp { tool } => self.restriction(|rule| rule.covers_mcp(tool)),
             Effect::Setting { key, .. } => self.restriction(|rule| rule.binds_setting(key)),
-            Effect::Schedule => Verdict::Run,
+            Effect::Schedule | Effect::Team => Verdict::Run,
         };
         match (restriction.max(self.judge_by_class(effect)), effect) {
             (verdict @ (Verdict::Run | Verdict::Ask(_)), Effect::Remove(path)) => {

@@ -64,7 +64,7 @@ impl Gate<'_> {
             }
             (Effect::Network { host, .. }, _) => Some(format!("WebFetch(domain:{host})")),
             (Effect::Mcp { tool }, _) => Some(tool.clone()),
-            (Effect::Schedule, _) => Some(self.tool.into()),
+            (Effect::Schedule | Effect::Team, _) => Some(self.tool.into()),
             (_, Class::WriteProject) => Some("Write(./**)".into()),
             (Effect::Read(path), _) => self.path_rule("Read", path),
             (

@@ -18,6 +18,7 @@ pub enum Class {
     MakeDirectory,
     ReadElsewhere,
     ReadSecret,
+    Team,
     Network,
     Mcp,
     PrivateNetwork,
@@ -45,7 +46,8 @@ impl Class {
             (ReadProject, _) | (ReadElsewhere | ReadSecret | Network | Mcp, Mode::Auto) => {
                 Verdict::Run
             }
-            (ReadElsewhere | ReadSecret | Network | Mcp | PrivateNetwork | AskRule, _) => {
+            (Team, Mode::Workspace | Mode::Auto) => Verdict::Run,
+            (ReadElsewhere | ReadSecret | Team | Network | Mcp | PrivateNetwork | AskRule, _) => {
                 Verdict::Ask(self)
             }
             (WriteProtected | DenyRule(_), _) | (_, Mode::ReadOnly) => Verdict::Refuse(self),
@@ -70,6 +72,7 @@ impl fmt::Display for Class {
             Self::MakeDirectory => "makes a directory in the project",
             Self::ReadElsewhere => "reads outside the project",
             Self::ReadSecret => "reads a file that may hold secrets",
+            Self::Team => "starts or stops teammates",
             Self::Network => "reaches a host",
             Self::Mcp => "calls a tool of an MCP server",
             Self::PrivateNetwork => "reaches this machine or a private network",

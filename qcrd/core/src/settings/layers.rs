@@ -108,7 +108,23 @@ fn overlay_env(settings: &mut Settings, env: &Env) -> Result<(), SettingsError> 
     let mode =
         variable(env, "QCR_APPROVAL_MODE", "read-only, suggest, workspace or auto", |_| true)?;
     settings.approval_mode = mode.unwrap_or(settings.approval_mode);
+    let teams = variable(env, "QCR_EXPERIMENTAL_AGENT_TEAMS", "1 or 0", |_: &Switch| true)?;
+    settings.team.enabled = teams.map_or(settings.team.enabled, |teams| teams.0);
     Ok(())
+}
+
+struct Switch(bool);
+
+impl FromStr for Switch {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        match text.to_ascii_lowercase().as_str() {
+            "1" | "true" | "yes" | "on" => Ok(Self(true)),
+            "0" | "false" | "no" | "off" => Ok(Self(false)),
+            _ => Err(()),
+        }
+    }
 }
 
 fn variable<T: FromStr>(

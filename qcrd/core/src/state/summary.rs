@@ -33,7 +33,7 @@ pub struct Summary {
     pub turn: Option<(InputId, i64)>,
     /// How the last turn ended, and why.
     pub last: Option<(Outcome, String)>,
-    /// How many turns in a row a report has started.
+    /// How many turns in a row a report has started. A team's mail has a cap of its own.
     pub wakes: u32,
     pub preview: String,
     pub usage: Usage,
@@ -118,7 +118,8 @@ impl Summary {
             }
             Event::TurnStarted { input_id, kind, .. } => {
                 self.turn = Some((input_id.clone(), entry.at));
-                self.wakes = if *kind == InputKind::Report { self.wakes + 1 } else { 0 };
+                let is_woken = *kind == InputKind::Report && !input_id.is_mail();
+                self.wakes = if is_woken { self.wakes + 1 } else { 0 };
             }
             Event::Replied { reply, .. } => {
                 self.usage += reply.usage;

@@ -46,17 +46,30 @@ const WRITERS: &[&str] = &[
 ];
 const FETCHERS: &[&str] = &["WebFetch", "Browser", "WebSearch"];
 const OTHERS: &[&str] = &[
+    "AnswerPlan",
     "AskUserQuestion",
+    "Broadcast",
+    "ClaimTask",
+    "CleanupTeam",
+    "CompleteTask",
     "Config",
+    "CreateTasks",
     "CronCreate",
     "CronDelete",
     "CronList",
     "GetSkill",
     "Job",
+    "ListTeammates",
     "Memory",
     "Now",
     "Oracle",
+    "ReadTaskList",
+    "ReleaseTask",
+    "SendMessage",
     "Shell",
+    "ShutdownTeammate",
+    "SpawnTeammate",
+    "SubmitPlan",
     "Task",
     "Thinking",
     "TodoWrite",
@@ -213,8 +226,10 @@ impl Rule {
             (Pattern::Tool("Write" | "Edit"), _) => class == WriteProject,
             (Pattern::Tool(name), _) => {
                 *name == tool
-                    && (matches!(class, ReadElsewhere | Network | WriteProject | Class::Schedule)
-                        || matches!((*name, class), ("Memory", Class::WriteMemory))
+                    && (matches!(
+                        class,
+                        ReadElsewhere | Network | WriteProject | Class::Schedule | Class::Team
+                    ) || matches!((*name, class), ("Memory", Class::WriteMemory))
                         || matches!((*name, class), ("Config", WriteElsewhere)))
             }
             (Pattern::Path(Access::Read, pattern), Effect::Read(path)) => {
