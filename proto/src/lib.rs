@@ -13,6 +13,9 @@ pub mod v1 {
     tonic::include_proto!("qcr.v1");
 }
 
+/// Those files as an encoded `FileDescriptorSet`, comments included.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
 /// The qcr release.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

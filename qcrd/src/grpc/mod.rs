@@ -5,6 +5,7 @@ mod checkpoints;
 mod daemon;
 mod decode;
 mod doctor;
+mod editor;
 mod encode;
 mod extensions;
 mod inbox;
@@ -12,6 +13,7 @@ mod jobs;
 mod mcp;
 mod providers;
 mod records;
+mod reflection;
 mod schedules;
 mod serve;
 mod sessions;
@@ -49,6 +51,7 @@ use tokio::sync::mpsc;
 use tonic::transport::Server;
 
 pub use self::daemon::Exit;
+use self::reflection::OnDemand;
 use crate::activity::Count;
 use crate::parts::Parts;
 use crate::process::socket::Connection;
@@ -90,6 +93,9 @@ pub async fn serve(
         .add_service(WorktreeServiceServer::new(worktrees::Service(parts.worktrees)))
         .add_service(TeamServiceServer::new(teams::Service(parts.teams)))
         .add_service(ServeServiceServer::new(serve::Service(parts.serve)))
+        .add_service(OnDemand(|| reflection::builder().build_v1()))
+        .add_service(OnDemand(|| reflection::builder().build_v1alpha()))
+        .add_service(tonic_health::server::health_reporter().1)
         .serve_with_incoming(incoming.map(Ok::<_, Infallible>))
         .await
 }

@@ -16,15 +16,20 @@ use qcr_store::Filter;
 use tonic::{Request, Response, Status};
 
 use super::status::{Reply, from_person, status};
-use super::{decode, encode, streams};
+use super::{decode, editor, encode, streams};
 use crate::sessions::{Sessions, View};
 
 pub struct Service(pub Arc<Sessions>);
 
 impl Service {
-    async fn submit(&self, request: v1::PromptRequest) -> Result<v1::PromptResponse, Status> {
+    async fn submit(&self, mut request: v1::PromptRequest) -> Result<v1::PromptResponse, Status> {
         let id = SessionId::from(&request.session_id);
-        let (input, env) = decode::input(request)?;
+        let open_files = std::mem::take(&mut request.open_files);
+        let (mut input, env) = decode::input(request)?;
+        if !open_files.is_empty() && input.kind.is_message() {
+            let gap = if input.data.is_empty() { "" } else { "\n\n" };
+            input.data = [&input.data, gap, &editor::describe(&self.0, &id, &open_files)?].concat();
+        }
         let input_id = input.id.to_string();
         let after = self.0.send(&id, |respond| Command::Submit { input, env, respond }).await?;
         // The turn is already under way: only the acknowledgement waits for the disk.
