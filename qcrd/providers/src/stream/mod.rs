@@ -1,6 +1,7 @@
 //! Reads a reply from a stream of server-sent events, within limits of time and size.
 
 use std::num::NonZeroUsize;
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -17,6 +18,8 @@ use crate::format::{Decoder, Draft, Flow, MAX_REPLY_BYTES};
 const MAX_EVENT_BYTES: NonZeroUsize = NonZeroUsize::MIN.saturating_add(MAX_REPLY_BYTES);
 const MAX_STRAY_BYTES: usize = 16 << 10;
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
+/// Deltas that come within this time are passed on as one, which costs far less than one by one.
+const GATHER: Duration = Duration::from_millis(1);
 
 pub(crate) type Body = BoxStream<'static, Result<Bytes, Failure>>;
 
@@ -100,8 +103,17 @@ impl Reader {
     }
 
     async fn read(&mut self) -> Result<Flow, Failure> {
-        if let Some(bytes) = self.patience.wait(self.draft.has_begun(), self.body.next()).await? {
-            return self.feed(&bytes?);
+        let mut bytes = self.patience.wait(self.draft.has_begun(), self.body.next()).await?;
+        let mut gathered = pin!(tokio::time::sleep(GATHER));
+        while let Some(piece) = bytes {
+            if self.feed(&piece?)? == Flow::End {
+                return Ok(Flow::End);
+            }
+            bytes = tokio::select! {
+                biased;
+                () = &mut gathered => return Ok(Flow::More),
+                bytes = self.body.next() => bytes,
+            };
         }
         self.body = futures_util::stream::empty().boxed();
         // Some servers leave out the blank line after their last event.
