@@ -24,8 +24,8 @@ pub struct Parts {
 impl Parts {
     pub fn new(site: &Site) -> Self {
         let budgets = Arc::new(Budgets::new(site.clone()));
-        let schedules = Arc::new(Schedules::new(site.clone()));
         let inbox = Arc::new(Inbox::new(site.clone()));
+        let schedules = Arc::new(Schedules::new(site.clone(), inbox.clone()));
         let worktrees = Arc::new(Worktrees::new(site.clone()));
         let teams = Arc::new(Teams::new(site.clone()));
         let serve = Arc::new(Serve::new(site.clone()));

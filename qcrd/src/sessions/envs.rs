@@ -25,7 +25,7 @@ pub struct SessionEnv {
 
 pub struct Environments {
     store: Arc<Store>,
-    /// For sessions with work, so that it outlives the daemon. An ephemeral daemon has none.
+    /// For sessions with work or schedules, so that it outlives the daemon. An ephemeral daemon has none.
     directory: Option<PathBuf>,
     /// Tells this home's files from those of others.
     prefix: String,
@@ -56,6 +56,12 @@ impl Environments {
     }
 
     pub fn remember(&self, id: &SessionId, mut env: SessionEnv) {
+        if env.is_whole
+            && self.has_schedules(id)
+            && let Err(error) = self.save(id, &env.variables)
+        {
+            tracing::warn!(session = %id, "cannot save the environment: {error}");
+        }
         let mut remembered = self.lock();
         // A script's sessions all come from one shell, and share one copy.
         if let Some((_, last)) =
@@ -100,7 +106,11 @@ impl Environments {
         fs::rename(partial, path)
     }
 
+    /// The file stays for as long as the session has schedules.
     pub fn unsave(&self, id: &SessionId) {
+        if self.has_schedules(id) {
+            return;
+        }
         if let Some(Err(error)) = self.file(id).as_deref().map(remove) {
             tracing::warn!(session = %id, "cannot remove the saved environment: {error}");
         }
@@ -109,6 +119,11 @@ impl Environments {
     pub fn forget(&self, id: &SessionId) {
         self.lock().retain(|(known, _)| known != id);
         self.unsave(id);
+    }
+
+    fn has_schedules(&self, id: &SessionId) -> bool {
+        let has = self.store.has_schedules(id);
+        has.inspect_err(|error| tracing::warn!(session = %id, "{error}")).unwrap_or(false)
     }
 
     fn file(&self, id: &SessionId) -> Option<PathBuf> {
