@@ -12,9 +12,9 @@ pub type Reply<T> = Result<Response<T>, Status>;
 impl From<SessionError> for Status {
     fn from(error: SessionError) -> Self {
         let code = match &error {
-            SessionError::NotFound(_) | SessionError::Command(CommandError::NotOpen) => {
-                Code::NotFound
-            }
+            SessionError::NotFound(_)
+            | SessionError::Deleted
+            | SessionError::Command(CommandError::NotOpen) => Code::NotFound,
             SessionError::Ambiguous { .. } => Code::InvalidArgument,
             SessionError::Busy(_)
             | SessionError::Part(_)

@@ -11,6 +11,8 @@ use super::workshop::WorkshopError;
 pub enum SessionError {
     #[error("no session matches {0:?}; see `qcr session list`")]
     NotFound(String),
+    #[error("the session was deleted")]
+    Deleted,
     #[error("{query:?} matches several sessions ({candidates}); give more of the id")]
     Ambiguous { query: String, candidates: String },
     #[error("session {0} still has work; stop it with `qcr session cancel {0}` first")]

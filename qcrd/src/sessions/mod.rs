@@ -10,6 +10,7 @@ mod error;
 mod host;
 mod jobs;
 mod part;
+mod reader;
 pub mod records;
 pub mod rewind;
 mod services;
@@ -38,10 +39,11 @@ pub use self::create::{Choices, NewSession};
 pub use self::envs::{Environments, SessionEnv};
 pub use self::error::SessionError;
 pub use self::part::{Link, Part};
+pub use self::reader::{Delta, DeltaKind, News, Reader};
 use self::services::Services;
 use self::subagents::Task;
 pub use self::task::Recovery;
-pub use self::workshop::{ModelChoice, Workshop, child_env};
+pub use self::workshop::{ModelChoice, Workshop, child_env, gateway};
 use crate::activity::Count;
 
 pub struct Sessions {

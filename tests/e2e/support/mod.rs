@@ -1,12 +1,14 @@
 //! What the tests share: a [`World`] to run qcr in, and the [`Model`] that answers it.
 
 mod api;
+mod http;
 mod model;
 mod process;
 mod reply;
 mod world;
 
 pub use api::Api;
+pub use http::{Events, Http};
 pub use model::{Model, Request};
 pub use process::{Finished, Running, eventually, is_alive, signal};
 pub use reply::{Gate, Reply};

@@ -1,0 +1,7 @@
+//! AG-UI, for web pages.
+
+use super::routes::Routes;
+
+pub fn routes() -> Routes {
+    Routes::default()
+}

@@ -1,0 +1,183 @@
+//! What an HTTP caller may do: work in the served project, under that project's mode and rules.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Bytes, HttpBody};
+use axum::extract::Request;
+use axum::http::StatusCode;
+use futures_util::StreamExt;
+use qcr_core::agent::Command;
+use qcr_core::env::Env;
+use qcr_core::event::{Answer, Decision, Input, Options, Origin, QuestionKind};
+use qcr_core::gate::{Effect, Mode};
+use qcr_core::id::{InputId, QuestionId, SessionId};
+use qcr_core::settings::Settings;
+
+use super::ServeError;
+use super::refusal::Refusal;
+use super::saved::{Flags, Saved};
+use crate::sessions::{
+    Choices, ModelChoice, NewSession, Reader, SessionError, Sessions, View, gateway,
+};
+
+pub struct Door {
+    pub sessions: Arc<Sessions>,
+    pub project: PathBuf,
+    directory: PathBuf,
+    /// Of the shell that turned the listener on.
+    env: Env,
+    flags: Flags,
+    max_body_bytes: usize,
+    stall: Duration,
+}
+
+impl Door {
+    pub fn new(sessions: Arc<Sessions>, saved: &Saved, env: Env) -> Self {
+        Self {
+            sessions,
+            project: saved.project.clone(),
+            directory: saved.directory.clone(),
+            env,
+            flags: saved.flags.clone(),
+            max_body_bytes: saved.settings.max_body_bytes.get() as usize,
+            stall: Duration::from_secs(saved.settings.stall_seconds.get().into()),
+        }
+    }
+
+    /// The served project's, as they are now.
+    pub fn settings(&self) -> Result<Settings, SessionError> {
+        Ok(self.sessions.workshop().settings(Some(&self.directory), &self.env)?)
+    }
+
+    /// The loosest mode that a caller's turn can have.
+    pub fn mode(&self) -> Result<Mode, SessionError> {
+        self.flags.mode.map_or_else(|| Ok(self.settings()?.approval_mode), Ok)
+    }
+
+    /// The session that a caller's name for a conversation stands for.
+    pub fn session_id(&self, name: &str) -> SessionId {
+        let project = SessionId::from(self.project.to_string_lossy());
+        SessionId::parse(name).unwrap_or_else(|| project.child(&name.into()))
+    }
+
+    /// Fails if no turn could start here.
+    pub fn check(&self) -> Result<(), SessionError> {
+        self.sessions.first_events(&self.new_session(&SessionId::default()))?;
+        Ok(())
+    }
+
+    /// Makes the session, unless it exists.
+    pub fn open(&self, id: &SessionId, origin: Origin) -> Result<View, SessionError> {
+        if self.sessions.store().session(id)?.is_none() {
+            let mut new = self.new_session(id);
+            if origin != Origin::Person {
+                let provider = self.sessions.first_events(&new)?.1.model.provider;
+                new.choices.options.gateway = Some(gateway(&provider, &self.env));
+                new.choices.options.origin = Some(origin);
+            }
+            self.sessions.create(new)?;
+        }
+        self.session(id)
+    }
+
+    /// To a caller, the sessions of other projects do not exist.
+    pub fn session(&self, id: &SessionId) -> Result<View, SessionError> {
+        let row = Some(self.sessions.row(id)?).filter(|row| row.summary.project == self.project);
+        Ok(self.sessions.view(row.ok_or_else(|| SessionError::NotFound(id.to_string()))?))
+    }
+
+    pub fn read(&self, id: &SessionId, after: u64, deltas: bool) -> Result<Reader, SessionError> {
+        self.session(id)?;
+        self.sessions.read(id, after, deltas)
+    }
+
+    /// Returns the cursor before the input, once that is on disk.
+    pub async fn submit(&self, id: &SessionId, mut input: Input) -> Result<u64, SessionError> {
+        let own_mode = self.session(id)?.summary.situation.mode;
+        input.terms.get_or_insert_default().mode = Some(own_mode.min(self.mode()?));
+        // A restart leaves a resting session without its keys. One that came from this shell gets
+        // them back, and any other keeps the environment that it has.
+        let kept = self.sessions.environments().get(id)?;
+        let is_ours = || *kept.variables == self.sessions.workshop().storable(&self.env);
+        let env = (!kept.is_whole && is_ours()).then(|| self.env.clone());
+        let after =
+            self.sessions.send(id, |respond| Command::Submit { input, env, respond }).await?;
+        self.sessions.store().sync().await?;
+        Ok(after)
+    }
+
+    /// A yes holds for this once: a caller saves no rules. `words` are the answer to a question,
+    /// or the reason for a no.
+    pub async fn answer(
+        &self,
+        id: &SessionId,
+        question_id: QuestionId,
+        yes: bool,
+        words: String,
+    ) -> Result<(), SessionError> {
+        let open = self.session(id)?.summary.question.clone().filter(|open| open.id == question_id);
+        if yes && open.is_some_and(|question| loosens(&question.kind)) {
+            return Err(SessionError::Part(ServeError::Loosens(question_id.to_string()).into()));
+        }
+        let decision = if yes { Decision::Allow } else { Decision::Deny };
+        // Only a turn that waits for a lost environment takes this one.
+        let (answer, env) =
+            (Answer { question_id, decision, reason: words }, Some(self.env.clone()));
+        self.sessions.send(id, |respond| Command::Answer { answer, env, respond }).await?;
+        Ok(self.sessions.store().sync().await?)
+    }
+
+    /// Returns whether there was anything to stop.
+    pub async fn cancel(
+        &self,
+        id: &SessionId,
+        only: Option<InputId>,
+    ) -> Result<bool, SessionError> {
+        self.session(id)?;
+        self.sessions.send(id, |respond| Command::Cancel { only, respond }).await
+    }
+
+    /// The request's whole body, unless it is too large or stops coming.
+    pub async fn body(&self, request: Request) -> Result<Bytes, Refusal> {
+        let limit = self.max_body_bytes;
+        let too_large = || {
+            let message = format!("the body is over {limit} bytes; see serve.max_body_bytes");
+            Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+        };
+        let stalled = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body stopped coming");
+        let broken = |error| Refusal::new(StatusCode::BAD_REQUEST, format!("bad body: {error}"));
+        if request.body().size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        let (mut chunks, mut body) = (request.into_body().into_data_stream(), Vec::new());
+        while let Some(chunk) =
+            tokio::time::timeout(self.stall, chunks.next()).await.map_err(stalled)?
+        {
+            body.extend_from_slice(&chunk.map_err(broken)?);
+            if body.len() > limit {
+                return Err(too_large());
+            }
+        }
+        Ok(body.into())
+    }
+
+    fn new_session(&self, id: &SessionId) -> NewSession {
+        let Flags { provider, model, mode, system_prompt, .. } = self.flags.clone();
+        NewSession {
+            id: id.clone(),
+            directory: self.directory.clone(),
+            env: self.env.clone(),
+            choices: Choices {
+                model: ModelChoice { provider, model },
+                options: Options { mode, system_prompt, ..Options::default() },
+            },
+        }
+    }
+}
+
+fn loosens(question: &QuestionKind) -> bool {
+    let is_sensitive = |effect: &Effect| matches!(effect, Effect::Setting { sensitive: true, .. });
+    matches!(question, QuestionKind::Approval(call) if call.intent.effects.iter().any(is_sensitive))
+}
