@@ -91,7 +91,12 @@ pub fn project_root(directory: &Path) -> &Path {
 
 /// Like `canonicalize`, but also for a file, or the target of a link, that does not exist yet.
 pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
-    let mut resolved = PathBuf::new();
+    follow_links_from(Path::new(""), path)
+}
+
+/// The same for a path that starts in `real`, whose own names need no look.
+pub fn follow_links_from(real: &Path, path: &Path) -> io::Result<PathBuf> {
+    let mut resolved = real.to_owned();
     walk(&mut resolved, path, &mut 0)?;
     Ok(resolved)
 }

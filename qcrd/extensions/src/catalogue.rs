@@ -37,11 +37,11 @@ impl Catalogue {
     /// Reads the files of these kinds as they are now.
     pub fn load(places: &Places, settings: &Settings, kinds: &[Kind]) -> Self {
         let found = plugins::discover(places, settings);
-        let mut catalogue = Self { entries: Vec::new(), problems: found.problems };
+        let mut catalogue = Self { entries: Vec::new(), problems: found.problems.clone() };
         catalogue.problems.extend(plugins::awaiting_trust(places, settings));
         let mut loader = Loader { places, settings, catalogue };
-        for plugin in found.plugins {
-            loader.add_plugin(&Arc::new(plugin), kinds);
+        for plugin in &found.plugins {
+            loader.add_plugin(plugin, kinds);
         }
         for (folder, origin) in folders(places, settings) {
             for &kind in kinds {

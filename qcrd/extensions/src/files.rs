@@ -4,6 +4,7 @@ use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
 use qcr_core::files::read_text;
+use qcr_core::paths::follow_links_from;
 use serde_json::Value;
 
 use crate::problem::Problem;
@@ -58,7 +59,8 @@ pub(crate) fn is_skill_file(path: &Path) -> bool {
 /// The real path of `relative`, which must exist and lie in `root`, itself a real path.
 pub(crate) fn inside(root: &Path, relative: impl AsRef<Path>) -> Result<PathBuf, Problem> {
     let path = PathBuf::from_iter(root.join(relative).components());
-    match path.canonicalize() {
+    let real = follow_links_from(root, path.strip_prefix(root).unwrap_or(&path));
+    match real.and_then(|real| real.metadata().map(|_| real)) {
         Ok(real) if real.starts_with(root) => Ok(real),
         Ok(_) => {
             Err(Problem::new(&path, format!("it leads out of {}; move it in", root.display())))

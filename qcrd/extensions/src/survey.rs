@@ -20,12 +20,12 @@ pub struct Surveyed {
 
 /// The problems are those that no one plugin's `contents` has.
 pub fn survey(places: &Places, settings: &Settings) -> (Vec<Surveyed>, Vec<Problem>) {
-    let active = plugins::discover(places, settings).plugins;
+    let active = &plugins::discover(places, settings).plugins;
     let (mut all, mut problems) = (Vec::new(), Vec::new());
     for scope in Scope::all(places) {
         let found = plugins::discover_in(places, scope);
         problems.extend(found.problems);
-        for plugin in found.plugins.into_iter().map(Arc::new) {
+        for plugin in found.plugins {
             all.push(Surveyed {
                 source: noting(&mut problems, plugin.source()).flatten(),
                 active: active.iter().any(|own| own.scope == scope && own.name == plugin.name),

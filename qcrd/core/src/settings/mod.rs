@@ -12,6 +12,7 @@ mod key;
 mod layers;
 mod lsp;
 mod mcp;
+mod memo;
 mod memorix;
 mod notify;
 mod permissions;
@@ -103,6 +104,8 @@ pub struct Settings {
     pub mcp_servers: serde_json::Map<String, serde_json::Value>,
     #[serde(skip)]
     pub mcp_file: McpFile,
+    #[serde(skip)]
+    pub plugins: memo::Memo,
     /// Whether the user trusts the project's own configuration. No file can set it.
     #[serde(skip)]
     pub project_trusted: bool,

@@ -80,9 +80,9 @@ impl Configured {
                 found.add_file(&places.project.join(name), |whole| &whole["hooks"]);
             }
         }
-        for plugin in plugins::discover(places, settings).plugins {
+        for plugin in &plugins::discover(places, settings).plugins {
             for config in &plugin.hooks {
-                found.add(&config.file, &config.value["hooks"], Some(&plugin));
+                found.add(&config.file, &config.value["hooks"], Some(plugin));
             }
         }
         found

@@ -36,8 +36,8 @@ pub fn all(cx: &Context) -> Vec<Definition> {
             found.insert(name.clone(), Definition { name, origin, entry, plugin, trusted });
         }
     };
-    for plugin in plugins::discover(&cx.places, settings).plugins {
-        let folders = PluginFolders { root: plugin.root, data: plugin.data };
+    for plugin in &plugins::discover(&cx.places, settings).plugins {
+        let folders = PluginFolders { root: plugin.root.clone(), data: plugin.data.clone() };
         for config in &plugin.mcp {
             let origin = config.file.to_string_lossy();
             for (name, entry) in config.value["mcpServers"].as_object().into_iter().flatten() {

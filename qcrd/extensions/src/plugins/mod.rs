@@ -1,7 +1,7 @@
 //! Plugins: folders of commands, agents, skills, hooks, MCP servers and programs.
 //!
-//! Nothing is cached, so a change counts from the next look. With no plugin a look costs two
-//! system calls, and it never reads a plugin's Markdown.
+//! They are looked for once a turn, so a change counts from the next. With no plugin a look costs
+//! two system calls, and it never reads a plugin's Markdown.
 
 mod copy;
 mod error;
@@ -11,6 +11,7 @@ mod marketplace;
 mod source;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use qcr_core::env::Env;
 use qcr_core::paths::Places;
@@ -91,19 +92,21 @@ impl Config {
 #[derive(Debug, Default)]
 pub struct Discovered {
     /// The project's, then the user's. No two have one name.
-    pub plugins: Vec<Plugin>,
+    pub plugins: Vec<Arc<Plugin>>,
     pub problems: Vec<Problem>,
 }
 
 /// The plugins of a session: the project's once it is trusted, and the user's.
-pub fn discover(places: &Places, settings: &Settings) -> Discovered {
-    let mut found = Discovered::default();
-    for scope in Scope::all(places) {
-        if scope == Scope::User || settings.project_trusted {
-            found.add(places, scope);
+pub fn discover(places: &Places, settings: &Settings) -> Arc<Discovered> {
+    settings.plugins.get(|| {
+        let mut found = Discovered::default();
+        for scope in Scope::all(places) {
+            if scope == Scope::User || settings.project_trusted {
+                found.add(places, scope);
+            }
         }
-    }
-    found
+        found
+    })
 }
 
 /// Whether or not they may be used.
@@ -130,7 +133,7 @@ impl Discovered {
             let loaded = manifest::load(folder, scope, &places.qcr_home, problems);
             let Some(plugin) = noting(problems, loaded) else { continue };
             match plugins.iter().find(|earlier| earlier.name == plugin.name) {
-                None => plugins.push(plugin),
+                None => plugins.push(Arc::new(plugin)),
                 Some(earlier) if earlier.scope == scope => {
                     let other = earlier.root.display();
                     let cause = format!("{other} has the same name; rename or remove one of them");
