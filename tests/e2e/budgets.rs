@@ -1,1 +1,241 @@
-//! Budgets, `--until` and backing off.
+//! Budgets: what they count, whom they hold, and what a yes and a no do.
+
+use qcr_proto::v1::{Budget, PromptRequest};
+use serde_json::{Value, json};
+
+use crate::support::{Gate, Reply, Request, World, eventually};
+
+/// Each scripted reply is 110 tokens, which this makes one dollar.
+fn priced(budget: Value) -> World {
+    let world = World::new();
+    let models = json!({"scripted": {"price": {"input": 9e3, "output": 1e4}}});
+    world.settings(&json!({"providers": {"openai": {"models": models}}, "budget": budget}));
+    world
+}
+
+fn is_child(request: &Request) -> bool {
+    request.said_by("system")[0].contains("You are a sub-agent")
+}
+
+/// A call that is new each time, so that only a budget ends the turn.
+fn busy(request: &Request) -> Reply {
+    Reply::call("Thinking", json!({"thought": format!("step {}", request.messages().len())}))
+}
+
+fn never_done(world: &World) {
+    world.model.respond(|request| (request.method == "POST").then(|| busy(request)));
+}
+
+/// The model gives three sub-agents work that has no end.
+fn delegating(world: &World) {
+    world.model.respond(|request| {
+        (request.method == "POST").then(|| match is_child(request) {
+            true => busy(request),
+            false => Reply::calls(["a", "b", "c"].map(|task| ("Task", json!({ "task": task })))),
+        })
+    });
+}
+
+fn detach(world: &World, flags: &[&str]) -> String {
+    world.qcr(&[&["-p", "go", "--detach"], flags].concat()).ok().trim().into()
+}
+
+/// Waits until `count` sessions wait and none runs, and returns the requests made by then.
+fn paused(world: &World, count: usize) -> usize {
+    eventually("every session to pause", || {
+        let sessions = world.qcr(&["session", "list", "--all", "--json"]).json();
+        let states = || sessions.as_array().unwrap().iter().map(|session| &session["state"]);
+        let waiting = states().filter(|state| *state == "waiting").count();
+        (waiting == count && states().all(|state| state != "running")).then_some(())
+    });
+    world.model.requests().len()
+}
+
+#[test]
+fn a_run_pauses_at_its_budget_and_each_yes_allows_as_much_again_across_crashes() {
+    let world = priced(json!({}));
+    never_done(&world);
+    let id = detach(&world, &["--max-cost", "$3"]);
+    assert_eq!(paused(&world, 1), 3);
+    let shown = world.qcr(&["session", "show", &id]).ok();
+    assert!(shown.contains("run budget: $3.00 of $3.00"), "{shown}");
+    assert!(shown.contains("this run's budget of $3.00 is used up"), "{shown}");
+
+    let question = world.question()["id"].clone();
+    world.kill_daemon();
+    assert_eq!(world.question()["id"], question);
+    world.approve();
+    world.model.request(5);
+    assert_eq!(paused(&world, 1), 6);
+
+    world.kill_daemon();
+    world.qcr(&["deny", world.question()["id"].as_str().unwrap()]).ok();
+    world.qcr(&["session", "wait", &id]).fails_with(3, &["budget"]);
+    assert_eq!(world.model.requests().len(), 6);
+}
+
+#[test]
+fn with_nobody_to_ask_it_exits_3_and_the_next_prompt_is_a_new_run() {
+    let world = priced(json!({"run": {"tokens": 200}}));
+    never_done(&world);
+    let stderr = world.qcr(&["-p", "go"]).exits(3).stderr;
+    assert!(stderr.contains("budget of 200 tokens is used up (220 spent)"), "{stderr}");
+    world.qcr(&["-c", "-p", "more"]).exits(3);
+    assert_eq!(world.model.requests().len(), 4);
+    world.qcr(&["-c", "-p", "more", "--max-tokens", "0.5k"]).exits(3);
+    assert_eq!(world.model.requests().len(), 9);
+}
+
+#[test]
+fn a_sessions_budget_spans_its_turns_until_the_user_raises_it() {
+    let world = priced(json!({}));
+    world.model.script(["a", "b", "c"].map(Reply::text));
+    world.qcr(&["-p", "one", "--max-session-cost", "2"]).ok();
+    world.qcr(&["-c", "-p", "two"]).ok();
+    world.kill_daemon();
+    assert!(world.qcr(&["-c", "-p", "three"]).exits(3).stderr.contains("this session's budget"));
+    assert_eq!(world.qcr(&["-c", "-p", "three", "--max-session-cost", "3"]).ok(), "c\n");
+    world.qcr(&["-c", "-p", "four"]).exits(3);
+}
+
+#[test]
+fn sub_agents_share_their_parents_budget_and_one_answer_serves_for_all() {
+    for flag in ["--max-cost", "--max-session-cost"] {
+        let world = priced(json!({}));
+        delegating(&world);
+        let id = detach(&world, &[flag, "8"]);
+        // Two others may be in flight when one reaches it.
+        let first = paused(&world, 4);
+        assert!((8..=10).contains(&first), "{first}");
+        world.approve();
+        world.model.request(first + 7);
+        let second = paused(&world, 4) - first;
+        assert!((8..=10).contains(&second), "{second}");
+
+        world.qcr(&["deny", world.question()["id"].as_str().unwrap()]).ok();
+        world.qcr(&["session", "wait", &id]).fails_with(3, &["budget"]);
+        assert_eq!(paused(&world, 0), first + second);
+    }
+}
+
+#[test]
+fn the_days_budget_holds_all_sessions_and_one_yes_frees_them() {
+    let world = priced(json!({"day": {"cost": 4}}));
+    // It is about noon there, so that no midnight falls in the test.
+    let hour = jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).hour();
+    let world = world.with("TZ", &format!("NOON{}", hour - 12));
+    world.model.script((0..8).map(|_| Reply::text("done")));
+    (0..4).for_each(|_| drop(world.qcr(&["-p", "go"]).ok()));
+    let ids = [(); 3].map(|()| detach(&world, &["--max-cost", "100"]));
+    assert_eq!(paused(&world, 3), 4);
+    assert!(world.qcr(&["usage"]).ok().contains("day budget: $4.00 of $4.00"));
+
+    world.approve();
+    ids.iter().for_each(|id| drop(world.qcr(&["session", "wait", id]).ok()));
+    world.kill_daemon();
+    world.qcr(&["-p", "go"]).ok();
+    assert!(world.qcr(&["-p", "go"]).exits(3).stderr.contains("today's budget"));
+}
+
+#[test]
+fn the_oracle_and_compaction_count_and_are_held_back() {
+    let world = priced(json!({}));
+    let oracle = || Reply::call("Oracle", json!({"query": "well?"}));
+    world.model.script([oracle(), Reply::text("advice"), oracle()]);
+    world.qcr(&["-p", "go", "--max-cost", "3"]).exits(3);
+    assert_eq!(world.model.requests().len(), 3);
+
+    let world = World::new();
+    world.settings(&json!({"auto_compress_threshold": 2}));
+    world.model.script([Reply::shell("true"), Reply::text("a summary")]);
+    let stderr = world.qcr(&["-p", "go", "--max-tokens", "220"]).exits(3).stderr;
+    assert!(stderr.contains("replaced by a summary"), "{stderr}");
+    assert_eq!(world.model.requests().len(), 2);
+}
+
+#[test]
+fn a_turn_that_a_background_job_starts_belongs_to_the_run_that_left_it() {
+    let world = priced(json!({}));
+    let job = json!({"command": "until [ -e go ]; do sleep 0.01; done", "run_in_background": true});
+    world.model.script([Reply::call("Shell", job), Reply::text("started")]);
+    world.qcr(&["-p", "go", "--max-cost", "2"]).ok();
+    world.write("go", "");
+    assert_eq!(paused(&world, 1), 2);
+}
+
+#[test]
+fn a_model_with_no_price_or_no_counts_is_held_by_an_estimate() {
+    let world = World::new();
+    never_done(&world);
+    let stderr = world.qcr(&["-p", "go", "--max-cost", "0.003"]).exits(3).stderr;
+    assert_eq!(stderr.matches("goes by an estimate").count(), 1, "{stderr}");
+    assert_eq!(world.model.requests().len(), 3);
+
+    let world = World::new();
+    let uncounted =
+        |id| Reply::stream().calling(0, id, "Now", "{}").finish_with_usage("stop", 0, 0);
+    world.model.script(["a", "b", "c"].map(uncounted));
+    world.qcr(&["-p", "go", "--max-tokens", "20k"]).exits(3);
+    assert_eq!(world.model.requests().len(), 2);
+}
+
+#[test]
+fn neither_the_model_nor_an_untrusted_project_raises_a_budget() {
+    let world = priced(json!({"run": {"cost": 2}}));
+    world.write(".qcr/settings.json", json!({"budget": {"run": {"cost": 99}}}).to_string());
+    let set =
+        |key, value| Reply::call("Config", json!({"action": "set", "key": key, "value": value}));
+    world.model.script([set("budget.run.cost", "99"), set("budget", "default")]);
+    let stderr = world.qcr(&["-p", "go"]).exits(3).stderr;
+    assert_eq!(stderr.matches("(denied)").count(), 2, "{stderr}");
+    assert!(stderr.contains("budget of $2.00 is used up"), "{stderr}");
+}
+
+#[test]
+fn a_limit_that_is_no_amount_is_refused_wherever_it_is_given() {
+    let world = World::new();
+    for amount in ["0", "-1", "NaN", "inf", "", "2,50", "ten"] {
+        for flag in ["--max-cost", "--max-tokens", "--max-session-cost"] {
+            let stderr = world.qcr(&["-p", "go", flag, amount]).exits(2).stderr;
+            assert!(stderr.contains("above 0"), "{stderr}");
+        }
+    }
+    world.qcr(&["config", "set", "budget.day.cost", "0"]).fails_with(1, &["above 0"]);
+    let api = world.api();
+    let budget = Some(Budget { cost_usd: Some(f64::NAN), tokens: None });
+    let request =
+        PromptRequest { session_id: api.create(), text: "go".into(), budget, ..Default::default() };
+    let refused = api.call(request, |rpc, q| async move { rpc.sessions().prompt(q).await });
+    assert!(refused.unwrap_err().to_string().contains("above 0"));
+}
+
+#[test]
+fn one_429_holds_back_all_on_that_key_and_the_attached_go_first() {
+    let world = World::new();
+    let gate = Gate::default();
+    let step = || Reply::stream().wait(&gate).calling(0, "a", "Now", "{}").finish("tool_calls");
+    world.model.script([step(), step(), step()]);
+    let ids = ["left 1", "left 2"].map(|prompt| world.detach(prompt));
+    let attached = world.spawn(&["-p", "attached"]);
+    world.model.request(2);
+
+    world.model.script([Reply::error(429, "slow down").header("retry-after", "3")]);
+    world.model.script((0..5).map(|_| Reply::text("done")));
+    let started = std::time::Instant::now();
+    let refused = world.detach("refused");
+    let api = world.api();
+    api.until(&mut api.follow(&refused, 0), |update| format!("{update:?}").contains("slow down"));
+    drop(api);
+    gate.open();
+    let mut other_key = world.command(&["-p", "other key"]);
+    assert!(other_key.env("OPENAI_API_KEY", "sk-another").output().unwrap().status.success());
+
+    let stderr = attached.finish().exits(0).stderr;
+    assert!(
+        started.elapsed().as_secs() >= 3 && stderr.contains("is limiting requests"),
+        "{stderr}"
+    );
+    ids.iter().chain([&refused]).for_each(|id| drop(world.qcr(&["session", "wait", id]).ok()));
+    let prompt = |index| world.model.request(index).said_by("user").remove(0);
+    assert!(prompt(4).ends_with("other key") && prompt(5).ends_with("attached"));
+}

@@ -54,6 +54,7 @@ mod tool_docs;
 mod trust;
 mod tui;
 mod turns;
+mod until;
 mod upgrade;
 mod usage;
 mod web;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::budget::Budget;
+use crate::budget::{Allowance, Budget};
 use crate::gate::{Effect, Mode};
 use crate::id::{CallId, InputId, QuestionId, SessionId};
 use crate::message::{Message, ModelName, Reply, ToolCall, Usage};
@@ -232,6 +232,18 @@ impl Input {
         Self { id, kind, text, data, max_turns: None, terms: None, expansion: None, held: false }
     }
 
+    /// Whether a turn for it begins a [`Run`](crate::budget::Run). News belongs to the run before it.
+    pub fn begins_run(&self) -> bool {
+        let has_own = |terms: &Terms| {
+            terms.mode.is_some() || terms.budget.is_some() || terms.schedule.is_some()
+        };
+        match self.kind {
+            InputKind::Prompt | InputKind::Steer | InputKind::Plan => true,
+            InputKind::Report => self.terms.as_deref().is_some_and(has_own),
+            InputKind::Command | InputKind::Compact => false,
+        }
+    }
+
     /// The text with its data.
     pub fn whole(&self) -> String {
         self.with_data(&self.text)
@@ -289,11 +301,14 @@ pub struct Question {
     /// Set when a running call asks on behalf of this sub-agent or server, and takes the answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
+    /// For a pause: the budget that is used up. A yes renews it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowance: Option<Allowance>,
 }
 
 impl Question {
     pub fn new(kind: QuestionKind) -> Self {
-        Self { id: QuestionId::random(), asked_at: now(), kind, from: None }
+        Self { id: QuestionId::random(), asked_at: now(), kind, from: None, allowance: None }
     }
 }
 
@@ -408,7 +423,7 @@ pub enum Outcome {
     Failed,
     Cancelled,
     MaxTurns,
-    /// The model repeated itself, or its answer reached the output limit.
+    /// A budget was used up, the model repeated itself, or its answer reached the output limit.
     Limit,
     /// The model finished, but a call was denied because there was nobody to ask.
     Unattended,

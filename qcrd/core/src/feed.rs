@@ -30,6 +30,8 @@ pub struct Live {
     /// The session cannot be read, and so cannot work.
     pub damaged: bool,
     pub clients: u32,
+    /// For a sub-agent at work: the session that waits for it.
+    pub parent: Option<Arc<Feed>>,
     pub deleted: bool,
     /// Counts changes to anything but the live text.
     pub revision: u64,
@@ -76,6 +78,12 @@ impl Feed {
 
     pub fn live(&self) -> watch::Ref<'_, Live> {
         self.live.borrow()
+    }
+
+    /// Whether a client is attached to it, or to the session that waits for it.
+    pub fn is_watched(&self) -> bool {
+        let live = self.live();
+        live.clients > 0 || live.parent.as_ref().is_some_and(|parent| parent.is_watched())
     }
 
     /// Wakes at every change.

@@ -8,6 +8,7 @@
 pub mod agent;
 pub mod arguments;
 pub mod asker;
+pub mod backoff;
 pub mod budget;
 pub mod deferred;
 pub mod env;
@@ -28,3 +29,4 @@ pub mod steps;
 pub mod text;
 pub mod tool;
 pub mod toolbox;
+pub mod until;

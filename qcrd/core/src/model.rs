@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures_util::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
+use crate::backoff::Backoff;
 use crate::message::{Message, ModelName, Reply};
 
 /// One session's line to a model, made afresh for each turn.
@@ -13,6 +14,11 @@ pub trait Model: Send {
 
     /// The context window in tokens, if it is known. It may become known after a request.
     fn window(&self) -> Option<u64>;
+
+    /// Shared by all who use the same key at the same endpoint. [`Model::stream`] waits for it too.
+    fn backoff(&self) -> Option<&Backoff> {
+        None
+    }
 
     /// Makes one attempt: retries belong to the caller. Dropping the stream abandons the request.
     ///

@@ -40,6 +40,8 @@ pub trait Tool: Send + Sync + 'static {
     const DEFERRED: bool = false;
     /// Running a call again picks its work up and repeats none, so a crash need not interrupt it.
     const RESUMABLE: bool = false;
+    /// It makes a model request of its own, so a budget that is used up holds it back.
+    const ASKS_MODEL: bool = false;
 
     /// Why a session does not have this tool, if it does not. Its model then hears of the tool only
     /// by calling it anyway, and is told this.

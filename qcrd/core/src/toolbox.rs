@@ -73,6 +73,9 @@ pub trait Call: Send + Sync {
     fn intent(&self, cx: &Context) -> Result<Intent, ToolError>;
     fn question(&self) -> Option<Choice>;
     fn resumable(&self) -> bool;
+    fn asks_model(&self) -> bool {
+        false
+    }
     fn preview(&self, cx: Context) -> BoxFuture<'static, Result<String, ToolError>>;
     fn run(self: Box<Self>, cx: Context) -> BoxFuture<'static, Result<Output, ToolError>>;
 }
@@ -202,6 +205,10 @@ impl<T: Tool> Call for Typed<T> {
 
     fn resumable(&self) -> bool {
         T::RESUMABLE
+    }
+
+    fn asks_model(&self) -> bool {
+        T::ASKS_MODEL
     }
 
     fn question(&self) -> Option<Choice> {

@@ -96,6 +96,11 @@ impl Endpoint {
         xxh3_128([&self.provider, self.base().as_str(), self.key.secret()].join("\n").as_bytes())
     }
 
+    /// The same for all sessions that share a rate limit, whatever they call the provider.
+    pub fn account(&self) -> u128 {
+        xxh3_128([self.base().as_str(), self.key.secret()].join("\n").as_bytes())
+    }
+
     /// Sends what `build` makes of a client and the base URL. A token that can be renewed is
     /// renewed once if the server rejects it.
     pub async fn send(

@@ -8,6 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::{self, BoxFuture};
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
+use qcr_core::backoff::Backoff;
 use qcr_core::message::{Message, ModelName};
 use qcr_core::model::{Chunk, Model, ModelError, ModelErrorKind, ModelStream, Request};
 use qcr_core::settings::{ModelFacts, ModelSettings};
@@ -35,6 +36,7 @@ pub(crate) struct RemoteModel {
 struct Line {
     endpoint: Arc<Endpoint>,
     listings: Listings,
+    backoff: Backoff,
     patience: Patience,
     /// The options as far as the user's settings decide them.
     configured: Options,
@@ -52,6 +54,7 @@ impl RemoteModel {
         settings: &ModelSettings,
         endpoint: Endpoint,
         listings: Listings,
+        backoff: Backoff,
     ) -> Self {
         let provider = provider.at(endpoint.base());
         let entry = provider.entry;
@@ -90,6 +93,7 @@ impl RemoteModel {
             },
             endpoint: Arc::new(endpoint),
             listings,
+            backoff,
             drop_payloads: AtomicBool::new(false),
         };
         Self { line: Arc::new(line), encoder: Encoder::default() }
@@ -144,11 +148,16 @@ impl Model for RemoteModel {
         self.line.identify(listing.as_ref()).1.context_window
     }
 
+    fn backoff(&self) -> Option<&Backoff> {
+        Some(&self.line.backoff)
+    }
+
     fn stream(&mut self, request: &Request<'_>) -> ModelStream {
         let encoded = self.encode(request);
         let headers = self.line.headers(request);
         let (line, blamed) = (self.line.clone(), self.line.clone());
         let opened = async move {
+            line.backoff.wait(|| true).await;
             let (options, body) = encoded.await?;
             // Boxed, so that a session holds its large state only until the reply begins.
             let reader = Box::pin(line.open(&options, body.into(), &headers)).await?;
@@ -160,6 +169,7 @@ impl Model for RemoteModel {
                         return Ok(Some((chunk, Some(state))));
                     }
                     let (reader, line, options) = *state;
+                    line.backoff.accepted();
                     let reply = reader.finish().into_reply(&options);
                     if line.configured.facts.context_window.is_none() {
                         line.listings.refresh(&line.endpoint);
@@ -255,6 +265,11 @@ impl Line {
 
     fn explain(&self, failure: &Failure) -> ModelError {
         let mut error = self.endpoint.explain(failure);
+        if let (Some(429), ModelErrorKind::Transient { retry_after }) =
+            (failure.status(), error.kind)
+        {
+            self.backoff.refused(retry_after);
+        }
         if failure.is_stale_reasoning() && !self.drop_payloads.swap(true, Ordering::Relaxed) {
             error.kind = ModelErrorKind::Transient { retry_after: Some(Duration::ZERO) };
         }

@@ -1,7 +1,10 @@
 //! The daemon's way in: choosing a model, opening a line to it, and keeping its keys.
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
+use qcr_core::backoff::Backoff;
 use qcr_core::env::Env;
 use qcr_core::message::ModelName;
 use qcr_core::model::Model;
@@ -16,11 +19,13 @@ use crate::model::RemoteModel;
 use crate::setup::{Key, Setup};
 use crate::{SetupError, url};
 
-/// What all sessions share: connections, tokens and the servers' lists of models.
+/// What all sessions share: connections, tokens, rate limits and the servers' lists of models.
 pub struct Providers {
     keys: KeyFile,
     clients: Clients,
     tokens: Tokens,
+    /// By [`Endpoint::account`].
+    backoffs: Mutex<HashMap<u128, Backoff>>,
     pub(crate) listings: Listings,
 }
 
@@ -43,6 +48,7 @@ impl Providers {
             keys,
             clients: Clients::default(),
             tokens: Tokens::default(),
+            backoffs: Mutex::default(),
             listings: Listings::default(),
         }
     }
@@ -81,12 +87,17 @@ impl Providers {
     ) -> Result<Box<dyn Model>, SetupError> {
         let provider = Provider::find(&name.provider, settings)?;
         let endpoint = self.endpoint(provider, self.setup(settings, env))?;
+        let backoff = {
+            let mut backoffs = self.backoffs.lock().unwrap_or_else(PoisonError::into_inner);
+            backoffs.entry(endpoint.account()).or_default().clone()
+        };
         Ok(Box::new(RemoteModel::new(
             name,
             provider,
             &settings.model,
             endpoint,
             self.listings.clone(),
+            backoff,
         )))
     }
 

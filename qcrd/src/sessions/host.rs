@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use qcr_core::agent::{EnvChange, Host, Kit, SaveError, SetupError};
+use qcr_core::budget::Funds;
 use qcr_core::env::{Env, TRUST_VARIABLE};
 use qcr_core::event::{CallStatus, Entry, Event, Options, Situation};
 use qcr_core::id::SessionId;
-use qcr_core::state::{Status, Summary};
+use qcr_core::state::{State, Status, Summary};
+use qcr_core::tool::Context;
+use qcr_core::until::Tried;
 use qcr_store::{Log, StoreError};
 
 use super::envs::SessionEnv;
@@ -168,6 +171,18 @@ impl Host for SessionHost {
             }
             Err(error) => Err(SetupError { message: error.to_string(), needs_environment: false }),
         }
+    }
+
+    fn funds(
+        &self,
+        state: &State,
+        kit: &Kit,
+    ) -> Option<BoxFuture<'static, Result<Funds, SetupError>>> {
+        self.services.parts.iter().find_map(|part| part.clone().funds(&self.id, state, kit))
+    }
+
+    fn try_until(&self, command: String, cx: Context) -> BoxFuture<'static, Tried> {
+        Box::pin(qcr_tools::until::run(command, cx))
     }
 
     fn recall(&self, _: &Kit, query: &str) -> BoxFuture<'static, Option<String>> {

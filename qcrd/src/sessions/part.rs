@@ -2,12 +2,15 @@
 
 use std::sync::{Arc, OnceLock, Weak};
 
+use futures_util::future::BoxFuture;
+use qcr_core::agent::{Kit, SetupError};
+use qcr_core::budget::Funds;
 use qcr_core::event::Entry;
 use qcr_core::id::SessionId;
 use qcr_core::listener::Listener;
-use qcr_core::state::Summary;
+use qcr_core::state::{State, Summary};
 use qcr_core::toolbox::Toolbox;
-use qcr_store::Row;
+use qcr_store::{Row, StoreError};
 
 use super::{SessionError, Sessions};
 
@@ -20,12 +23,32 @@ pub trait Part: Send + Sync {
         None
     }
 
+    /// See [`Host::funds`](qcr_core::agent::Host::funds).
+    fn funds(
+        self: Arc<Self>,
+        _id: &SessionId,
+        _state: &State,
+        _kit: &Kit,
+    ) -> Option<BoxFuture<'static, Result<Funds, SetupError>>> {
+        None
+    }
+
     /// Sees each commit, on the session's task, so it must be quick. A crash can come between the two.
     fn committed(&self, _id: &SessionId, _entries: &[Entry], _summary: &Summary) {}
 
     /// An error keeps the session.
     fn before_delete(&self, _row: &Row) -> Result<(), SessionError> {
         Ok(())
+    }
+}
+
+impl Sessions {
+    /// For a part that looks at other sessions often: from memory if it can. `None` if there is no such session.
+    pub fn summary(&self, id: &SessionId) -> Result<Option<Arc<Summary>>, StoreError> {
+        if let Some(slot) = self.slots().get(id) {
+            return Ok(Some(slot.feed.live().summary.clone()));
+        }
+        Ok(self.store().session(id)?.map(|row| Arc::new(row.summary)))
     }
 }
 

@@ -195,6 +195,7 @@ impl Errand {
     /// Follows the sub-agent to the end of its turn.
     async fn attend(mut self) -> Result<Result<Output, ToolError>, SessionError> {
         let (sessions, parent) = (self.sessions.clone(), self.sessions.hold(&self.cx.session)?);
+        self.child.feed.update_text(|live| live.parent = Some(parent.feed.clone()));
         let (id, is_planning) = (self.child.row.id.clone(), self.cx.planning);
         let (outcome, reason) = tokio::select! {
             ended = self.until_idle() => ended?,

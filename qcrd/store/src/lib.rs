@@ -5,6 +5,7 @@
 //! sooner for a caller that waits for it.
 
 pub mod a2a;
+pub mod budgets;
 mod error;
 mod events;
 pub mod inbox;

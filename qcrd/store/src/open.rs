@@ -22,6 +22,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../migrations/005_worktrees.sql")),
     M::up(include_str!("../migrations/006_teams.sql")),
     M::up(include_str!("../migrations/007_a2a.sql")),
+    M::up(include_str!("../migrations/008_budgets.sql")),
 ];
 
 /// qcrd is the only writer, so this only rides out someone's `sqlite3` shell.

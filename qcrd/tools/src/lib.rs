@@ -7,6 +7,7 @@ mod lsp;
 mod sandbox;
 mod support;
 mod tools;
+pub mod until;
 
 use qcr_core::toolbox::Toolbox;
 

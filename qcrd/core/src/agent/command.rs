@@ -4,6 +4,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use super::host::{EnvChange, SaveError};
+use super::limits::STOPPED;
 use super::{Agent, Flow, Interrupt};
 use crate::env::Env;
 use crate::event::{Answer, Decision, Event, Input, InputKind, Options, Outcome, QuestionKind};
@@ -151,7 +152,7 @@ impl Agent {
         self.kit = None;
         let Some(QuestionKind::Approval(approval)) = self.question() else { return Ok(()) };
         // With a broken set-up the question stays, and answering it brings that to light.
-        let Ok(kit) = self.host.equip(&self.state.options) else { return Ok(()) };
+        let Ok(kit) = self.host.equip(&self.state.options_now()) else { return Ok(()) };
         let cx = self.context(&kit, &approval.call.name, &approval.call.id);
         if !matches!(cx.gate().judge(&approval.intent.effects), Verdict::Ask(_)) {
             self.try_commit(Vec::from_iter(self.superseding()))?;
@@ -195,8 +196,11 @@ impl Agent {
         }
         let mut events = Vec::new();
         let new_mode = options.mode.is_some_and(|mode| mode != self.state.summary.situation.mode);
-        if new_mode && matches!(self.question(), Some(QuestionKind::Approval(_))) {
-            // The call goes back to the gate, under the new mode.
+        let asked = self.state.summary.question.as_ref().filter(|asked| asked.from.is_none());
+        if new_mode && matches!(self.question(), Some(QuestionKind::Approval(_)))
+            || options.budget.is_some() && asked.is_some_and(|asked| asked.allowance.is_some())
+        {
+            // What was held up is judged again, under the new mode or budget.
             events.extend(self.superseding());
         }
         events.push(Event::Configured(options));
@@ -245,21 +249,28 @@ impl Agent {
             self.asking_call.take().and_then(|call| call.send((answer, env)).ok());
             return Ok(());
         }
+        // A plan's budget and command go on to the turn that follows from it.
+        let next =
+            |kind, text: &str| Input { terms: self.state.terms.clone(), ..Input::new(kind, text) };
         let consequences = match &question.kind {
+            _ if answer.decision == Decision::Superseded => Vec::new(),
             QuestionKind::Approval(_) | QuestionKind::Choice { .. } => Vec::new(),
             QuestionKind::Plan(_) if yes => {
-                let go = Input::new(InputKind::Prompt, "The plan is approved. Carry it out.");
+                let go = next(InputKind::Prompt, "The plan is approved. Carry it out.");
                 vec![Event::InputQueued(go)]
             }
             QuestionKind::Plan(_) if answer.reason.trim().is_empty() => Vec::new(),
             QuestionKind::Plan(_) => {
-                vec![Event::InputQueued(Input::new(InputKind::Plan, &answer.reason))]
+                vec![Event::InputQueued(next(InputKind::Plan, &answer.reason))]
             }
             QuestionKind::Pause { needs_environment, .. } if yes => {
                 if let Some(env) = env.filter(|_| *needs_environment) {
                     self.host.change_env(EnvChange::Replace(env))?;
                 }
                 Vec::new()
+            }
+            QuestionKind::Pause { .. } if question.allowance.is_some() => {
+                self.closing(Outcome::Limit, STOPPED.into())
             }
             QuestionKind::Pause { .. } => self.closing(Outcome::Cancelled, "not resumed".into()),
         };

@@ -98,6 +98,7 @@ impl Agent {
         let request_is_kept = self.state.history.latest_request.0 >= older.len();
         let (whole, clipped) = (transcript(older, usize::MAX), transcript(older, CLIPPED_CHARS));
 
+        self.afford().await?;
         let requested = self.state.turn.as_ref().filter(|turn| turn.kind == InputKind::Compact);
         let (manual, focus) =
             (requested.is_some(), requested.map(|turn| turn.text.clone()).unwrap_or_default());

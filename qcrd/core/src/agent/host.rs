@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+use crate::budget::Funds;
 use crate::env::Env;
 use crate::event::{Entry, Options, Situation};
 use crate::id::InputId;
@@ -12,9 +13,10 @@ use crate::message::ModelName;
 use crate::model::Model;
 use crate::paths::Places;
 use crate::settings::Settings;
-use crate::state::Summary;
-use crate::tool::{Models, Observer};
+use crate::state::{State, Summary};
+use crate::tool::{Context, Models, Observer};
 use crate::toolbox::Toolbox;
+use crate::until::Tried;
 
 pub trait Host: Send + Sync {
     /// Stores all of `entries` or none. `summary` is the state after them. With `ends_draft`, the
@@ -35,6 +37,20 @@ pub trait Host: Send + Sync {
     fn equip(&self, options: &Options) -> Result<Kit, SetupError>;
 
     fn observe(&self, kit: &Kit) -> Situation;
+
+    /// Asked before each request. `None` if no budget holds the session.
+    fn funds(
+        &self,
+        _state: &State,
+        _kit: &Kit,
+    ) -> Option<BoxFuture<'static, Result<Funds, SetupError>>> {
+        None
+    }
+
+    /// Dropping the future kills the command.
+    fn try_until(&self, _command: String, _cx: Context) -> BoxFuture<'static, Tried> {
+        Box::pin(async { Tried::Unusable("this host runs no commands".into()) })
+    }
 
     /// Memories that bear on `query`, for the system prompt. It must not fail or take long.
     fn recall(&self, _kit: &Kit, _query: &str) -> BoxFuture<'static, Option<String>> {

@@ -10,10 +10,12 @@ mod compact;
 mod consult;
 mod host;
 mod inputs;
+mod limits;
 mod recover;
 mod request;
 mod run;
 mod turn;
+mod until;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -26,9 +28,11 @@ pub use self::command::{Command, CommandError, Responder, Work};
 pub use self::host::{EnvChange, Host, Kit, SaveError, SetupError};
 pub use self::recover::CutOff;
 use crate::asker::Reaction;
+use crate::budget::Allowance;
 use crate::event::{Entry, Event, Input, InputKind, Outcome, now};
 use crate::feed::Feed;
 use crate::id::SessionId;
+use crate::message::Stop;
 use crate::state::{Queued, REPEAT_LIMIT, State, Summary};
 use crate::steps::{Kind, Step, Steps};
 
@@ -64,6 +68,8 @@ enum Interrupt {
     Cancel(Responder<bool>),
     Shutdown,
     Setup(SetupError),
+    /// A budget, and the question about it.
+    UsedUp(Allowance, String),
 }
 
 type Flow<T = ()> = Result<T, Interrupt>;
@@ -73,6 +79,7 @@ enum Next {
     RunCalls,
     Deliver(Box<Input>),
     Compact,
+    TryUntil,
     Finish,
     WarnOfLoop,
     End(Outcome, String),
@@ -145,10 +152,15 @@ impl Agent {
         let is_due = |queued: &Queued| {
             queued.id == turn.input_id || listens && (queued.held || queued.kind.joins_turn())
         };
+        let is_unproven = turn.until.as_ref().is_some_and(|until| !until.passed)
+            && turn.steps > 0
+            && turn.stop == Stop::Complete;
         Some(if !turn.calls.is_empty() {
             Next::RunCalls
         } else if let Some(input) = state.queued(is_due).next() {
             Next::Deliver(Box::new(input.clone()))
+        } else if turn.complete && is_unproven {
+            Next::TryUntil
         } else if turn.complete {
             Next::Finish
         } else if turn.kind == InputKind::Compact {
@@ -171,8 +183,8 @@ impl Agent {
     }
 
     async fn step(&mut self, next: Next) -> Flow {
-        let asks_model = matches!(next, Next::AskModel | Next::Compact);
-        let kind = if asks_model { Kind::Repeatable } else { Kind::Once };
+        let repeats = matches!(next, Next::AskModel | Next::Compact | Next::TryUntil);
+        let kind = if repeats { Kind::Repeatable } else { Kind::Once };
         self.step = self.steps.try_begin(&self.id, kind);
         if self.step.is_none() {
             // A command may change what comes next, so that is asked again afterwards.
@@ -183,6 +195,7 @@ impl Agent {
             Next::RunCalls => self.run_calls().await,
             Next::Deliver(input) => self.deliver(*input).await,
             Next::Compact => self.compact_on_request().await,
+            Next::TryUntil => self.try_until().await,
             Next::Finish => self.finish().await,
             Next::WarnOfLoop => self.commit(vec![Event::WarnedOfLoop]).await,
             Next::End(outcome, reason) => self.end(outcome, reason).await,
@@ -196,6 +209,7 @@ impl Agent {
             Ok(()) => Ok(()),
             Err(Interrupt::Shutdown) => Err(Interrupt::Shutdown),
             Err(Interrupt::Setup(error)) => self.cannot_go_on(error).await,
+            Err(Interrupt::UsedUp(allowance, words)) => self.ask_for_more(allowance, words).await,
             Err(Interrupt::Cancel(respond)) => {
                 let ended = self.end(Outcome::Cancelled, "cancelled".into()).await;
                 ended.map(|()| command::send(respond, Ok(true)))

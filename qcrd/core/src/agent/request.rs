@@ -9,6 +9,7 @@ use futures_util::StreamExt;
 use tokio::time::{Instant, sleep};
 
 use super::{Agent, Command, Flow, Interrupt};
+use crate::backoff::{MAX_RETRY_AFTER, growing_delay};
 use crate::event::{Event, Options, Outcome};
 use crate::id::CallId;
 use crate::listener::Point;
@@ -19,10 +20,6 @@ use crate::model::{Chunk, ModelError, ModelErrorKind, ModelStream, Request, Syst
 const SAVE_DELAY: Duration = Duration::from_millis(200);
 /// With these, a provider can be down for about two minutes.
 const DEFAULT_RETRIES: u32 = 8;
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-const MAX_BACKOFF: Duration = Duration::from_secs(30);
-/// A longer wait is the user's to decide on.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(5 * 60);
 /// A host that is unreachable from the first request is most likely mistyped, so say so soon.
 const FIRST_CONTACT_WAITS: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(600)];
 
@@ -81,6 +78,11 @@ impl Agent {
     pub(super) async fn request(&mut self, ask: &Ask<'_>) -> Flow<Result<Answered, ModelError>> {
         let mut failures = 0;
         loop {
+            self.back_off(failures > 0).await?;
+            // A summary is paid for only once it is whole, so it is afforded as one request.
+            if matches!(ask, Ask::History) {
+                self.afford().await?;
+            }
             let (attempt, started) = (self.state.summary.cursor + 1, Instant::now());
             let stream = self.open(ask)?;
             let (result, began_call) = self.consume(stream, attempt, ask).await?;
@@ -226,9 +228,7 @@ fn retry_delay(kind: ModelErrorKind, failures: u32, first_contact: bool) -> Opti
             (wait <= MAX_RETRY_AFTER).then_some(wait)
         }
         ModelErrorKind::Transient { retry_after: None } | ModelErrorKind::Unreachable => {
-            // Jitter keeps many sessions from coming back in the same instant.
-            let backoff = (FIRST_BACKOFF * (1 << failures.min(10))).min(MAX_BACKOFF);
-            Some(backoff.mul_f64(0.75 + fastrand::f64() / 4.0))
+            Some(growing_delay(failures))
         }
     }
 }

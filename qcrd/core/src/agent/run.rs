@@ -29,6 +29,9 @@ enum News {
 impl Agent {
     /// Runs calls side by side, and commits each result as it comes.
     pub(super) async fn run(&mut self, batch: Vec<Prepared>) -> Flow {
+        if batch.iter().any(|prepared| prepared.call.asks_model()) {
+            self.afford().await?;
+        }
         let observers = self.kit()?.observers.clone();
         self.commit(batch.iter().map(Prepared::start).collect()).await?;
         let outputs = batch.iter().map(|prepared| CallOutput::new(prepared.label.call_id.clone()));
@@ -69,6 +72,11 @@ impl Agent {
                 }
                 News::Asks(asking) if asking.respond.is_closed() => {}
                 News::Asks(asking) => {
+                    if let Some(no) = self.standing_no(&asking.question) {
+                        // A call that no longer waits needs no answer.
+                        asking.respond.send((no, None)).ok();
+                        continue;
+                    }
                     self.commit(vec![Event::Asked(asking.question)]).await?;
                     (self.asking_call, waiting) = (Some(asking.respond), Some(asking.waiting));
                 }

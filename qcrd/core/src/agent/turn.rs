@@ -30,7 +30,13 @@ impl Agent {
             vec![Event::TurnStarted { input_id, kind, max_turns: max_turns.or(default_limit) }];
         events.extend(self.observation(None));
         events.extend(self.kit.iter().flat_map(|kit| self.new_notices(&kit.warnings)));
-        self.commit(events).await
+        self.commit(events).await?;
+        if self.state.turn.as_ref().is_some_and(|turn| turn.modes.is_some()) {
+            self.kit = None;
+            self.kit()?;
+            self.commit(Vec::from_iter(self.observation(None))).await?;
+        }
+        Ok(())
     }
 
     /// Makes the system prompt, if the session has none or must have a new one.
@@ -145,6 +151,9 @@ impl Agent {
             _ => None,
         });
         events.extend(turn.unfinished().map(|open| interrupted(open, approval)));
+        if let Some((_, mode)) = turn.modes {
+            events.push(Event::Observed(Situation { mode, ..self.situation(None) }));
+        }
         events.push(Event::TurnEnded(turn.end(outcome, reason)));
         // Its own input, if still undelivered, must not run by surprise with some later prompt.
         for input in self.state.queued(|queued| queued.id == turn.input_id) {
@@ -168,13 +177,18 @@ impl Agent {
 
     /// An event with the changing facts, if they have changed. `window` is one that an error named.
     pub(super) fn observation(&self, window: Option<u64>) -> Option<Event> {
-        let known = &self.state.summary.situation;
-        let seen = self.host.observe(self.kit.as_ref()?);
-        let situation = Situation { window: window.or(seen.window).or(known.window), ..seen };
-        (situation != *known).then_some(Event::Observed(situation))
+        let situation = self.situation(window);
+        (situation != self.state.summary.situation).then_some(Event::Observed(situation))
     }
 
-    fn new_notices(&self, warnings: &[String]) -> Vec<Event> {
+    fn situation(&self, window: Option<u64>) -> Situation {
+        let known = &self.state.summary.situation;
+        let Some(kit) = &self.kit else { return known.clone() };
+        let seen = self.host.observe(kit);
+        Situation { window: window.or(seen.window).or(known.window), ..seen }
+    }
+
+    pub(super) fn new_notices(&self, warnings: &[String]) -> Vec<Event> {
         let new = warnings.iter().filter(|warning| !self.state.notices.contains(*warning));
         new.cloned().map(Event::Notice).collect()
     }

@@ -16,14 +16,16 @@ use self::repeats::LOOP_WARNING;
 pub use self::repeats::REPEAT_LIMIT;
 pub use self::summary::{Queued, Status, Summary};
 pub use self::turn::{OpenCall, Turn};
+use crate::budget::Allowance;
 use crate::event::{
     Answer, Attachment, CallResult, CallStatus, Decision, Entry, Event, Input, InputKind, Options,
-    Question, QuestionKind, Rewind,
+    Question, QuestionKind, Rewind, Terms,
 };
 use crate::gate::Effect;
 use crate::id::{CallId, InputId};
 use crate::message::{Reply, Stop, ToolCall};
 use crate::tool::Stamp;
+use crate::until::{self, Until};
 
 #[derive(Debug, Default)]
 pub struct State {
@@ -42,6 +44,12 @@ pub struct State {
     pub call_ids: HashSet<CallId>,
     /// Notices so far, so that a standing warning is given once.
     pub notices: HashSet<String>,
+    /// Those of the input that began the latest run.
+    pub terms: Option<Box<Terms>>,
+    /// A person said yes to more of this since the last reply.
+    pub renewed: Option<Allowance>,
+    /// A person said no to more of this in the latest run.
+    pub declined: Option<Allowance>,
     undelivered: HashMap<InputId, Input>,
 }
 
@@ -54,10 +62,14 @@ impl State {
 
     /// The options for the next request.
     pub fn options_now(&self) -> Arc<Options> {
-        match self.turn.as_ref().and_then(|turn| turn.fallback.clone()) {
-            None => self.options.clone(),
-            model => Arc::new(Options { model, ..Options::clone(&self.options) }),
+        let mut options = self.options.clone();
+        if let Some(model) = self.turn.as_ref().and_then(|turn| turn.fallback.clone()) {
+            Arc::make_mut(&mut options).model = Some(model);
         }
+        if let Some((mode, _)) = self.turn.as_ref().and_then(|turn| turn.modes) {
+            Arc::make_mut(&mut options).mode = Some(mode);
+        }
+        options
     }
 
     /// The event that takes the model's view back to that of `earlier`, a state between two turns.
@@ -94,7 +106,7 @@ impl State {
                 self.in_turn(|turn| turn.complete |= turn.input_id == id);
             }
             Event::TurnStarted { input_id, kind, max_turns } => {
-                self.turn = Some(Turn::new(input_id, kind, max_turns, entry.cursor, entry.at));
+                self.start_turn(Turn::new(input_id, kind, max_turns, entry.cursor, entry.at));
             }
             Event::InputDelivered { input, attachments } => {
                 self.deliver(input, attachments, entry.cursor);
@@ -120,6 +132,14 @@ impl State {
             }
             Event::Answered(answer) => self.answer(question.as_deref(), answer),
             Event::CallStarted { call_id, tool, subject, resumable } => {
+                self.in_turn(|turn| {
+                    let is_until = tool == until::TOOL && turn.calls.is_empty();
+                    if let Some(until) = turn.until.as_mut().filter(|_| is_until) {
+                        until.is_running = true;
+                        let (id, name) = (call_id.clone(), tool.clone());
+                        turn.calls = vec![ToolCall { id, name, arguments: "{}".into() }.into()];
+                    }
+                });
                 self.in_call(&call_id, |open| {
                     (open.started, open.resumable) = (Some((tool, subject)), resumable)
                 });
@@ -146,6 +166,23 @@ impl State {
         }
     }
 
+    fn start_turn(&mut self, mut turn: Turn) {
+        let (input, own) = (self.undelivered.get(&turn.input_id), self.summary.situation.mode);
+        let mode = |terms: &Option<Box<Terms>>| terms.as_ref()?.mode;
+        if let Some(input) = input.filter(|input| input.begins_run()) {
+            (self.terms, self.declined) = (input.terms.clone(), None);
+            turn.modes = mode(&self.terms).map(|mode| (mode, own));
+            // A plan changes nothing, so its command is left to the turn that carries it out.
+            let command = self.terms.as_ref().and_then(|terms| terms.until.clone());
+            let command = command.filter(|_| turn.kind != InputKind::Plan);
+            turn.until = command.map(|command| Until { command, ..Until::default() });
+        } else if turn.kind == InputKind::Report {
+            // A job that a run left behind must not wake the model with more rights than it had.
+            turn.modes = mode(&self.terms).filter(|mode| *mode < own).map(|mode| (mode, own));
+        }
+        self.turn = Some(turn);
+    }
+
     fn in_turn(&mut self, change: impl FnOnce(&mut Turn)) {
         self.turn.as_mut().map(change);
     }
@@ -158,6 +195,9 @@ impl State {
         let old = Options::clone(&self.options);
         if new.model.is_some() {
             self.in_turn(|turn| turn.fallback = None);
+        }
+        if new.mode.is_some() {
+            self.in_turn(|turn| turn.modes = None);
         }
         self.needs_briefing |=
             new.system_prompt.is_some() && new.system_prompt != old.system_prompt;
@@ -198,6 +238,7 @@ impl State {
     }
 
     fn reply(&mut self, reply: Reply, took_ms: u64) {
+        self.renewed = None;
         self.call_ids.extend(reply.calls().map(|call| call.id.clone()));
         self.in_turn(|turn| {
             let whole = reply.stop != Stop::Interrupted;
@@ -207,6 +248,10 @@ impl State {
             turn.stop = reply.stop;
             turn.calls = reply.calls().cloned().map(OpenCall::from).collect();
             turn.complete = whole && turn.calls.is_empty();
+            if let Some(until) = &mut turn.until {
+                until.passed = false;
+                until.unanswered *= u32::from(turn.calls.is_empty());
+            }
         });
         self.history.reply(reply);
     }
@@ -216,6 +261,11 @@ impl State {
         let (Some(question), Some(turn)) = (question, &mut self.turn) else { return };
         if answer.decision == Decision::Superseded {
             return;
+        }
+        match &question.allowance {
+            None => {}
+            allowance if answer.decision.allows() => self.renewed = allowance.clone(),
+            allowance => self.declined = allowance.clone(),
         }
         turn.unattended |= answer.decision == Decision::DenyUnattended;
         let (call_id, approval) = match &question.kind {
@@ -242,6 +292,17 @@ impl State {
         let Some(open) = turn.calls.iter_mut().find(|open| open.call.id == result.call_id) else {
             return;
         };
+        if let Some(until) = turn.until.as_mut().filter(|until| until.is_running) {
+            (until.is_running, until.passed) = (false, result.status == CallStatus::Ok);
+            turn.calls.clear();
+            // One that was interrupted is simply tried again.
+            if result.status == CallStatus::Failed {
+                self.history.note(&until.objection(&result.output.content.text));
+                (turn.complete, turn.cut_offs) = (false, 0);
+                until.unanswered += 1;
+            }
+            return turn.notes.drain(..).for_each(|note| self.history.note(&note));
+        }
         if !result.output.seen.is_empty() {
             Arc::make_mut(&mut self.seen).extend(result.output.seen.iter().cloned());
         }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Entry, Event, InputKind, Origin, Outcome, Question, Situation};
+use crate::budget::{Budget, Run};
+use crate::event::{Entry, Event, Input, InputKind, Origin, Outcome, Question, Situation};
 use crate::id::InputId;
 use crate::message::{ModelName, Usage};
 use crate::text::one_line;
@@ -37,6 +38,8 @@ pub struct Summary {
     pub wakes: u32,
     pub preview: String,
     pub usage: Usage,
+    pub budget: Budget,
+    pub run: Option<Arc<Run>>,
     pub context_tokens: u64,
     pub todos: Arc<Vec<Todo>>,
 }
@@ -76,6 +79,25 @@ impl Summary {
             .map_or(self.status() == Status::Running, |asked| asked.from.is_some())
     }
 
+    fn begin_run(&mut self, input: &Input) {
+        let turn = self.turn.as_ref().filter(|(id, _)| *id == input.id && input.begins_run());
+        let Some((id, started_at)) = turn.cloned() else { return };
+        let limits = match &input.terms {
+            Some(terms) => Run {
+                budget: terms.budget,
+                is_scheduled: terms.schedule.is_some(),
+                has_until: terms.until.is_some(),
+                ..Run::default()
+            },
+            // Steering text that missed its turn must not shed that turn's budget.
+            None if input.kind == InputKind::Steer => {
+                self.run.as_deref().cloned().unwrap_or_default()
+            }
+            None => Run::default(),
+        };
+        self.run = Some(Arc::new(Run { id, started_at, ..limits }));
+    }
+
     pub fn apply(&mut self, entry: &Entry) {
         self.cursor = entry.cursor;
         self.updated_at = entry.at;
@@ -96,6 +118,7 @@ impl Summary {
                 if let Some(title) = &options.title {
                     self.title = one_line(title, TITLE_CHARS);
                 }
+                self.budget = options.budget.unwrap_or(self.budget);
                 self.situation.mode = options.mode.unwrap_or(self.situation.mode);
             }
             Event::Observed(situation) => self.situation = situation.clone(),
@@ -114,7 +137,8 @@ impl Summary {
             }
             Event::InputWithdrawn(id) => self.queued.retain(|queued| queued.id != *id),
             Event::InputDelivered { input, .. } => {
-                self.queued.retain(|queued| queued.id != input.id)
+                self.queued.retain(|queued| queued.id != input.id);
+                self.begin_run(input);
             }
             Event::TurnStarted { input_id, kind, .. } => {
                 self.turn = Some((input_id.clone(), entry.at));

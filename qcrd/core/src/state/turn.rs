@@ -2,9 +2,10 @@
 
 use super::repeats::Repeats;
 use crate::event::{Answer, Approval, CallResult, Check, InputKind, Outcome, TurnEnd, now};
-use crate::gate::Rule;
+use crate::gate::{Mode, Rule};
 use crate::id::{CallId, InputId};
 use crate::message::{ModelName, Stop, ToolCall, Usage};
+use crate::until::Until;
 
 #[derive(Debug)]
 pub struct Turn {
@@ -17,6 +18,9 @@ pub struct Turn {
     pub started_at: i64,
     pub max_turns: Option<u32>,
     pub fallback: Option<ModelName>,
+    /// Its own mode, and the session's, which comes back afterwards.
+    pub modes: Option<(Mode, Mode)>,
+    pub until: Option<Until>,
     /// More `permissions.allow` rules.
     pub allow: Vec<Rule>,
     /// How often a listener has made it go on after the model was done.
@@ -88,6 +92,8 @@ impl Turn {
             continuations: 0,
             notes: Vec::new(),
             fallback: None,
+            modes: None,
+            until: None,
             steps: 0,
             usage: Usage::default(),
             model_ms: 0,

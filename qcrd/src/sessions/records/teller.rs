@@ -14,6 +14,7 @@ use qcr_core::id::{CallId, InputId};
 use qcr_core::message::{Image, Message, Reply};
 use qcr_core::state::State;
 use qcr_core::tool::Output;
+use qcr_core::until;
 
 use super::transcript::Transcript;
 
@@ -51,6 +52,11 @@ impl Teller {
                 self.deliver(input, attachments, cursor)
             }
             Event::Replied { reply, took_ms, .. } => self.reply(reply, took_ms),
+            Event::CallFinished(result) if result.tool == until::TOOL && self.open.is_empty() => {
+                let CallResult { subject, output, .. } = result;
+                self.log
+                    .push(Event::Noted(format!("qcr ran `{subject}`:\n{}", output.content.text)));
+            }
             Event::CallFinished(result) => self.finish_call(result),
             Event::Compacted(compaction) => self.compact(compaction),
             Event::Observed(Situation { date, branch, .. }) => {

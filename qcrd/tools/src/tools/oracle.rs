@@ -24,6 +24,7 @@ impl Tool for Oracle {
     const DESCRIPTION: &'static str =
         "Get a second opinion from a model: review a plan, a design or a hard bug.";
     const DEFERRED: bool = true;
+    const ASKS_MODEL: bool = true;
 
     /// It reaches only a provider that the user set up, which is no new host.
     fn intent(&self, args: &Args, _: &Context) -> Result<Intent, ToolError> {

@@ -1,0 +1,57 @@
+//! What holds a request back: a budget that is used up, and a provider's rate limit.
+
+use std::time::Duration;
+
+use super::{Agent, Flow, Interrupt};
+use crate::budget::Allowance;
+use crate::event::{Answer, Decision, Event, Outcome, Question, QuestionKind};
+
+/// A shorter wait is not worth a line.
+const NOTICEABLE: Duration = Duration::from_secs(1);
+
+pub(super) const STOPPED: &str = "stopped because a budget is used up; continue with a higher \
+    one, or use --detach to be asked in `qcr inbox`";
+
+impl Agent {
+    /// Interrupts the step unless each budget has something left.
+    pub(super) async fn afford(&mut self) -> Flow {
+        self.kit()?;
+        let looking = self.kit.as_ref().and_then(|kit| self.host.funds(&self.state, kit));
+        let Some(looking) = looking else { return Ok(()) };
+        let funds = self.attend(looking).await?.map_err(Interrupt::Setup)?;
+        self.commit(self.new_notices(funds.warning.as_slice())).await?;
+        funds.used_up.map_or(Ok(()), |(allowance, words)| Err(Interrupt::UsedUp(allowance, words)))
+    }
+
+    pub(super) async fn ask_for_more(&mut self, allowance: Allowance, words: String) -> Flow {
+        if self.state.declined.as_ref() == Some(&allowance) {
+            return self.end(Outcome::Limit, STOPPED.into()).await;
+        }
+        let pause = QuestionKind::Pause { reason: words, needs_environment: false };
+        let question = Question { allowance: Some(allowance), ..Question::new(pause) };
+        self.commit(vec![Event::Asked(question)]).await
+    }
+
+    /// A no to one sub-agent is a no to the others that ask about the same budget.
+    pub(super) fn standing_no(&self, question: &Question) -> Option<Answer> {
+        (question.allowance.is_some() && question.allowance == self.state.declined).then(|| {
+            let question_id = question.id.clone();
+            Answer { question_id, decision: Decision::Deny, reason: String::new() }
+        })
+    }
+
+    /// Waits with the provider's other sessions. After a failure of its own, the user knows why.
+    pub(super) async fn back_off(&mut self, has_failed: bool) -> Flow {
+        let model = &self.kit()?.model;
+        let held =
+            model.backoff().and_then(|backoff| Some((backoff.remaining()?, backoff.clone())));
+        let Some((remaining, backoff)) = held else { return Ok(()) };
+        if !has_failed && remaining >= NOTICEABLE {
+            let (provider, seconds) = (&model.name().provider, remaining.as_secs_f64());
+            let notice = format!("{provider} is limiting requests; waiting {seconds:.0} s");
+            self.commit(vec![Event::Notice(notice)]).await?;
+        }
+        let feed = self.feed.clone();
+        self.attend(backoff.wait(|| feed.is_watched())).await
+    }
+}
