@@ -7,6 +7,7 @@ mod exit;
 mod output;
 mod print;
 mod questions;
+mod service;
 mod sessions;
 
 use std::process::ExitCode;

@@ -23,19 +23,22 @@ use qcr_proto::v1::settings_service_client::SettingsServiceClient;
 use qcr_proto::v1::team_service_client::TeamServiceClient;
 use qcr_proto::v1::trust_service_client::TrustServiceClient;
 use qcr_proto::v1::worktree_service_client::WorktreeServiceClient;
-use qcr_proto::v1::{HelloRequest, HelloResponse};
+use qcr_proto::v1::{HelloRequest, HelloResponse, RestartRequest};
 use qcr_proto::{API_REVISION, Home, MAX_MESSAGE_BYTES, VERSION};
 use tokio::sync::Mutex;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Response, Status};
 
 use crate::error::is_disconnect;
+use crate::restart::{self, Departure};
 use crate::{Error, Follower, launch};
 
 /// How often one call is sent again before giving up, so that a crash loop ends.
 const MAX_RECONNECTS: u32 = 5;
 /// A daemon that is migrating a large database answers late; one that is frozen never does.
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(30);
+const STILL_BUSY: &str =
+    "restarts when its commands have ended; `qcr daemon restart --now` interrupts them";
 
 /// Cheap to clone; clones share one connection.
 #[derive(Clone)]
@@ -150,7 +153,7 @@ impl Client {
         Self { may_start: false, ..self }
     }
 
-    /// Also talks to a daemon that lacks parts of this API, for calls that every release has.
+    /// Leaves an older daemon as it is, and talks to it even if it lacks parts of this API, for calls that every release has.
     pub fn accepting_older(self) -> Self {
         Self { accepts_older: true, ..self }
     }
@@ -209,23 +212,43 @@ impl Client {
             return Ok(rpc.clone());
         }
         let left_stopped = link.generation > 0 && self.home.stopped_marker().exists();
-        let stream = if self.may_start && !left_stopped {
-            launch::connect_or_start(&self.home).await?
-        } else {
-            launch::connect(&self.home).await?.ok_or(Error::Stopped)?
-        };
-        let (channel, hello) = handshake(stream).await?;
+        let may_start = self.may_start && !left_stopped;
+        let (mut channel, mut hello) = self.connect(may_start).await?;
+        let mut why = "was not replaced; run `qcr daemon restart`".to_owned();
+        if hello.version != VERSION && may_start && !self.accepts_older {
+            match upgrade(&channel).await {
+                Ok(Departure::Gone) => (channel, hello) = self.connect(true).await?,
+                Ok(Departure::Busy(_)) => why = STILL_BUSY.into(),
+                Err(error) => why = format!("cannot be replaced: {error}"),
+            }
+        }
         if hello.api_revision < API_REVISION && !self.accepts_older {
-            return Err(Error::OlderDaemon { daemon: hello.version });
+            return Err(Error::OlderDaemon { daemon: hello.version, why });
         }
         link.generation += 1;
         let rpc = Rpc { channel, hello: Arc::new(hello), generation: link.generation };
         Ok(link.rpc.insert(rpc).clone())
     }
 
+    async fn connect(&self, may_start: bool) -> Result<(Channel, HelloResponse), Error> {
+        let stream = if may_start {
+            launch::connect_or_start(&self.home).await?
+        } else {
+            launch::connect_if_running(&self.home).await?.ok_or(Error::Stopped)?
+        };
+        handshake(stream).await
+    }
+
     async fn forget(&self, dead: &Rpc) {
         self.link.lock().await.rpc.take_if(|rpc| rpc.generation == dead.generation);
     }
+}
+
+/// The daemon makes way only for a qcrd that is newer than itself.
+async fn upgrade(channel: &Channel) -> Result<Departure, Error> {
+    let program = launch::daemon_program().to_string_lossy().into();
+    let request = RestartRequest { program, only_if_newer: true, now: false };
+    restart::restart(DaemonServiceClient::new(channel.clone()), request).await
 }
 
 async fn handshake(stream: Stream) -> Result<(Channel, HelloResponse), Error> {

@@ -5,6 +5,8 @@ use std::io;
 use qcr_proto::{HomeError, VERSION};
 use tonic::{Code, Status};
 
+use crate::service::ManagerError;
+
 /// Each is one line with the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -20,8 +22,12 @@ pub enum Error {
     Unreachable(String),
     #[error("qcrd does not answer; end the process whose id is in qcrd.lock under QCR_HOME")]
     Frozen,
-    #[error("qcrd {daemon} is older than qcr {VERSION}; run `qcr daemon restart`")]
-    OlderDaemon { daemon: String },
+    #[error("qcrd has not exited yet; see `qcr daemon logs`")]
+    NotExited,
+    #[error("qcrd {daemon} is too old for qcr {VERSION}, and {why}")]
+    OlderDaemon { daemon: String, why: String },
+    #[error("{0}; mend the service, or run `qcr daemon uninstall` to do without it")]
+    Service(#[from] ManagerError),
     /// The daemon understood the call and refused it.
     #[error("{}", .0.message())]
     Refused(Box<Status>),

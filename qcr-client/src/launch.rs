@@ -12,6 +12,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
 use crate::Error;
+use crate::service::Service;
 
 const START_LIMIT: Duration = Duration::from_secs(4);
 
@@ -53,7 +54,15 @@ impl Ephemeral {
 }
 
 /// Connects to a running daemon; `None` if there is none.
-pub(crate) async fn connect(home: &Home) -> Result<Option<Stream>, Error> {
+pub(crate) async fn connect_if_running(home: &Home) -> Result<Option<Stream>, Error> {
+    // systemd would take a connection as the order to start it.
+    if home.stopped_marker().exists() && Service::installed(home).is_some() {
+        return Ok(None);
+    }
+    connect(home).await
+}
+
+async fn connect(home: &Home) -> Result<Option<Stream>, Error> {
     let path = home.socket();
     match open(&path).await {
         Ok(stream) => Ok(Some(stream)),
@@ -85,7 +94,10 @@ pub(crate) async fn connect_or_start(home: &Home) -> Result<Stream, Error> {
         if !pause.is_zero() {
             tokio::time::sleep(pause).await;
         }
-        spawn(home, None).await?;
+        match Service::installed(home) {
+            Some(service) => service.start().await?,
+            None => drop(spawn(home, None).await?),
+        }
         pause = (pause * 2).clamp(Duration::from_millis(5), Duration::from_millis(250));
     }
 }
@@ -126,7 +138,8 @@ async fn spawn(home: &Home, ephemeral: Option<&Path>) -> Result<Child, Error> {
     }
 }
 
-fn daemon_program() -> PathBuf {
+/// The qcrd that goes with this program.
+pub fn daemon_program() -> PathBuf {
     let beside = std::env::current_exe().map(|program| program.with_file_name("qcrd"));
     let on_path = || {
         let path = std::env::var_os("PATH")?;

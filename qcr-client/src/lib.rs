@@ -8,11 +8,13 @@ mod client;
 mod error;
 mod follow;
 mod launch;
+pub mod restart;
+pub mod service;
 mod shell;
 pub mod show;
 
 pub use client::{Client, Rpc};
 pub use error::Error;
 pub use follow::Follower;
-pub use launch::Ephemeral;
+pub use launch::{Ephemeral, daemon_program};
 pub use shell::{Shell, new_id};

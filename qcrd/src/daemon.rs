@@ -2,45 +2,41 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use listenfd::ListenFd;
 use qcr_core::settings::{self, DaemonSettings};
 use qcr_core::toolbox::Toolbox;
-use qcr_proto::{Home, VERSION, make_private_dir};
+use qcr_proto::{Home, make_private_dir};
 use qcr_store::Store;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use crate::activity::Count;
+use crate::args::Args;
 use crate::error::DaemonError;
-use crate::grpc::{self, Exit};
+use crate::grpc;
 use crate::parts::Parts;
+use crate::process::exit::{Exit, START_AGAIN};
 use crate::process::lock::{Lock, Note};
 use crate::process::socket::{Connection, Socket, remove};
 use crate::process::{detach, logging};
+use crate::restart::Restarts;
 use crate::sessions::{Environments, Link, Recovery, Sessions, Workshop};
 use crate::site::Site;
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// Sessions only have to save their streamed text.
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(3);
+/// A daemon that starts later than this after the last made way is no longer its successor.
+const HAND_OVER_LIMIT: Duration = Duration::from_secs(5 * 60);
 /// The loop's own work is light: files and searches run on other threads, and commands in other processes.
 const WORKER_THREADS: usize = 2;
-
-/// The daemon behind qcr. Clients start it when they need it; see `qcr daemon`.
-#[derive(clap::Parser)]
-#[command(name = "qcrd", version)]
-pub struct Args {
-    /// Leave the caller's terminal, and close standard error once ready
-    #[arg(long)]
-    detach: bool,
-    /// Keep sessions in DIR; remove it and exit when standard input closes
-    #[arg(long, value_name = "DIR", hide = true)]
-    ephemeral: Option<PathBuf>,
-}
 
 /// Adds tools to the built-in ones.
 pub type MoreTools = fn(Toolbox) -> Toolbox;
@@ -57,19 +53,23 @@ struct Daemon {
     duties: Count,
 }
 
-pub fn run(args: &Args, more_tools: MoreTools) -> Result<(), DaemonError> {
+pub fn run(args: &Args, more_tools: MoreTools) -> Result<ExitCode, DaemonError> {
     if args.detach {
         detach::leave_caller()?;
+    } else if args.service {
+        detach::lead_session();
     }
+    // It changes the environment, so it comes before any thread.
+    let passed = ListenFd::from_env().take_unix_listener(0)?;
     let home = Home::from_env()?;
     let state = args.ephemeral.as_deref().map_or_else(|| Ok(home.clone()), Home::at)?;
     make_private_dir(state.path()).map_err(DaemonError::at(state.path()))?;
-    let Some(lock) =
-        Lock::try_acquire(&state.lock_file()).map_err(DaemonError::at(&state.lock_file()))?
+    let acquire = if args.take_over { Lock::inherit } else { Lock::try_acquire };
+    let Some(lock) = acquire(&state.lock_file()).map_err(DaemonError::at(&state.lock_file()))?
     else {
         // Clients race to start a daemon, and to them any winner will do.
         return if args.detach {
-            Ok(())
+            Ok(ExitCode::SUCCESS)
         } else {
             Err(DaemonError::AlreadyRunning(state.path().into()))
         };
@@ -81,10 +81,19 @@ pub fn run(args: &Args, more_tools: MoreTools) -> Result<(), DaemonError> {
         .worker_threads(WORKER_THREADS)
         .enable_all()
         .build()?;
-    let result = runtime.block_on(serve(args, home, state, lock, more_tools));
+    let result = runtime.block_on(serve(args, home, state, lock, passed, more_tools));
+    if !args.service
+        && let Ok((Exit::Restart(Some(path)), lock)) = result
+    {
+        // Nothing of this daemon may still be at work when the next one starts.
+        runtime.shutdown_timeout(SHUTDOWN_LIMIT);
+        lock.pass_on(&path).map_err(|source| DaemonError::Successor { path, source })?;
+        return Ok(ExitCode::SUCCESS);
+    }
     // Open connections close only with the process, so a client that waits for that sees it gone.
     std::mem::forget(runtime);
-    result
+    let restarts = matches!(result?.0, Exit::Restart(Some(_)));
+    Ok(if restarts { START_AGAIN.into() } else { ExitCode::SUCCESS })
 }
 
 async fn serve(
@@ -92,12 +101,14 @@ async fn serve(
     home: Home,
     state: Home,
     lock: Lock,
+    passed: Option<UnixListener>,
     more_tools: MoreTools,
-) -> Result<(), DaemonError> {
+) -> Result<(Exit, Lock), DaemonError> {
     let (exit, mut exits) = mpsc::unbounded_channel();
     exit_on_signals(&exit)?;
     // Listening comes first, so that clients queue up behind a slow start and do not give up on it.
-    let socket = Socket::bind(&state.socket()).map_err(DaemonError::at(&state.socket()))?;
+    let socket = Socket::inherit_or_bind(&state.socket(), passed)
+        .map_err(DaemonError::at(&state.socket()))?;
     let (daemon, mut note) =
         Daemon::start(&home, state, lock, args.ephemeral.is_some(), more_tools)?;
     daemon.sessions.recovered().await;
@@ -108,8 +119,10 @@ async fn serve(
     if args.detach {
         detach::signal_ready()?;
     }
-    tracing::info!(pid = note.pid, "qcrd {VERSION} started");
+    tracing::info!(pid = note.pid, "qcrd {} started", args.release);
 
+    let steps = daemon.sessions.steps().clone();
+    let restarts = Restarts::new(args.release, args.service_program(), steps, exit);
     let (incoming, accepted) = mpsc::unbounded_channel();
     let accepted = UnboundedReceiverStream::new(accepted);
     let mut server = tokio::spawn(grpc::serve(
@@ -117,15 +130,15 @@ async fn serve(
         daemon.sessions.clone(),
         daemon.parts.clone(),
         daemon.connections.clone(),
-        exit,
+        restarts,
     ));
     let mut socket = socket;
     socket.watch();
     let why = tokio::select! {
         why = exits.recv() => why.unwrap_or(Exit::Stop),
-        () = daemon.idle() => Exit::Idle,
+        () = daemon.idle(), if !args.service => Exit::Idle,
         result = daemon.accept(&mut socket, incoming) => result.map(|()| Exit::HomeRemoved)?,
-        result = &mut server => return Ok(result.map_err(io::Error::other)??),
+        result = &mut server => result.map_err(io::Error::other)?.map(|()| Exit::Stop)?,
         () = daemon.store.keep_synced() => Exit::Stop,
         () = daemon.sessions.relay_jobs(daemon.state.path().join("jobs")) => Exit::Stop,
         () = daemon.keep_beating() => Exit::Stop,
@@ -144,12 +157,19 @@ async fn serve(
     }
     qcr_exec::end_orphans(qcr_exec::daemon_mark());
     if args.ephemeral.is_some() {
-        return std::fs::remove_dir_all(daemon.state.path())
-            .map_err(DaemonError::at(daemon.state.path()));
+        std::fs::remove_dir_all(daemon.state.path())
+            .map_err(DaemonError::at(daemon.state.path()))?;
+        return Ok((Exit::Stop, daemon.lock));
     }
-    note.mark = None;
+    (note.mark, note.made_way) = (None, matches!(why, Exit::Restart(_)));
+    if note.made_way
+        && let Err(error) = daemon.sessions.environments().hand_over()
+    {
+        tracing::warn!("resting sessions lose their environments: {error}");
+    }
     daemon.lock.write(&note)?;
-    Ok(daemon.store.checkpoint()?)
+    daemon.store.checkpoint()?;
+    Ok((why, daemon.lock))
 }
 
 impl Daemon {
@@ -172,7 +192,12 @@ impl Daemon {
         // Shells disagree on XDG_RUNTIME_DIR, so stay where the waiting environments are.
         let runtime_dir = before.runtime_dir.filter(|dir| dir.is_dir()).unwrap_or_else(runtime_dir);
         let mark = Some(qcr_exec::daemon_mark().into());
-        let note = Note { pid: std::process::id(), mark, runtime_dir: Some(runtime_dir.clone()) };
+        let note = Note {
+            pid: std::process::id(),
+            mark,
+            runtime_dir: Some(runtime_dir.clone()),
+            made_way: false,
+        };
         lock.write(&note).map_err(DaemonError::at(&lock_file))?;
         remove(&state.stopped_marker()).map_err(DaemonError::at(&state.stopped_marker()))?;
 
@@ -183,6 +208,11 @@ impl Daemon {
         qcr_exec::hide_from_sandboxes(&[state.path(), &runtime_dir]);
         let environments =
             Environments::new(store.clone(), (!ephemeral).then_some(runtime_dir), state.digest());
+        if before.made_way
+            && let Err(error) = environments.take_over()
+        {
+            tracing::warn!("resting sessions have lost their environments: {error}");
+        }
         let (link, duties) = (Link::default(), Count::default());
         let parts = Parts::new(&Site {
             home: home.clone(),
@@ -202,7 +232,7 @@ impl Daemon {
         let recovery = Recovery {
             last_beat: epoch_ms(last_beat),
             within: Duration::from_secs(settings.auto_resume_seconds),
-            planned: false,
+            planned: before.made_way && last_beat.elapsed().is_ok_and(|age| age < HAND_OVER_LIMIT),
         };
         let sessions =
             Sessions::new(store.clone(), environments, (link, parts.all()), workshop, recovery);

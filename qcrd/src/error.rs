@@ -16,6 +16,8 @@ pub enum DaemonError {
     File { path: PathBuf, source: io::Error },
     #[error("the system refused a thread, signal or descriptor: {0}; check `ulimit -a`")]
     System(#[from] io::Error),
+    #[error("cannot start {} to take over: {source}; run `qcr daemon start`", path.display())]
+    Successor { path: PathBuf, source: io::Error },
     #[error("the gRPC server failed: {0}")]
     Serve(#[from] tonic::transport::Error),
 }

@@ -4,6 +4,7 @@
 //! `grpc` is the door to them, and `daemon` runs it all until it is time to exit.
 
 mod activity;
+mod args;
 mod budgets;
 mod daemon;
 mod error;
@@ -12,6 +13,7 @@ mod inbox;
 mod memorix;
 mod parts;
 mod process;
+mod restart;
 mod schedules;
 mod serve;
 mod sessions;
@@ -22,14 +24,18 @@ mod worktrees;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
-
+use crate::args::Args;
 pub use crate::daemon::MoreTools;
 
 /// The whole of the `qcrd` program. A daemon of your own passes a function that adds its tools.
 pub fn main(more_tools: MoreTools) -> ExitCode {
-    match daemon::run(&daemon::Args::parse(), more_tools) {
-        Ok(()) => ExitCode::SUCCESS,
+    main_as(qcr_proto::VERSION, more_tools)
+}
+
+/// The same under a release number of your own. Clients replace a daemon only with a higher one.
+pub fn main_as(release: &'static str, more_tools: MoreTools) -> ExitCode {
+    match daemon::run(&Args::read(release), more_tools) {
+        Ok(code) => code,
         Err(error) => {
             tracing::error!("{error}");
             if let Err(error) = writeln!(io::stderr(), "qcrd: {error}") {

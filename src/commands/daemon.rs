@@ -1,20 +1,24 @@
 //! `qcr daemon`.
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Subcommand;
-use qcr_client::Client;
-use qcr_client::show::printable;
-use qcr_proto::VERSION;
-use qcr_proto::v1::{GetStatusRequest, HelloRequest, StopRequest};
+use qcr_client::restart::{self, Departure};
+use qcr_client::service::Service;
+use qcr_client::show::{printable, short_id};
+use qcr_client::{Client, daemon_program};
+use qcr_proto::v1::{GetStatusRequest, RestartRequest};
+use qcr_proto::{Home, VERSION};
 use serde_json::json;
 
 use crate::cli::Listing;
 use crate::exit::{Error, Result};
-use crate::output::{self, age, line, timestamp};
+use crate::output::{self, age, line, note, timestamp};
+use crate::service;
 
-const EXIT_LIMIT: Duration = Duration::from_secs(10);
+/// A server in the background never ends, and a script must not hang on it.
+const RESTART_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -22,8 +26,18 @@ pub enum Command {
     Start(Listing),
     /// Stop the daemon and its commands. Turns go on if it starts within ten minutes, or else wait in the inbox
     Stop,
-    /// Stop the daemon and start it again. Running commands are interrupted; turns and clients carry on
-    Restart(Listing),
+    /// Restart the daemon once no command is running. Turns and clients carry on
+    Restart {
+        /// Interrupt running commands instead of waiting for them
+        #[arg(long)]
+        now: bool,
+        #[command(flatten)]
+        listing: Listing,
+    },
+    /// Run the daemon as a systemd or launchd service, so that it comes back after a reboot
+    Install,
+    /// Remove that service
+    Uninstall,
     /// Show whether the daemon is running; exits with 1 if it is not
     Status(Listing),
     /// Print the end of the daemon's log. QCR_DEBUG=1 at its start makes the log detailed
@@ -35,17 +49,17 @@ pub enum Command {
 }
 
 pub async fn run(client: Client, command: Command) -> Result {
+    let upgrading = client.clone();
     let client = client.accepting_older();
     let running = Client::new(client.home().clone()).accepting_older().never_starting();
     match command {
-        Command::Start(listing) => status(&client, listing.json).await,
+        Command::Start(listing) => status(&upgrading, listing.json).await,
         Command::Status(listing) => status(&running, listing.json).await,
-        Command::Stop => {
-            let was_running = stop(&running, false).await?;
-            Ok(line(if was_running { "qcrd stopped" } else { "qcrd is not running" })?)
-        }
-        Command::Restart(listing) => {
-            stop(&running, true).await?;
+        Command::Stop => stop(client.home()).await,
+        Command::Install => service::install(&client).await,
+        Command::Uninstall => service::uninstall(&client).await,
+        Command::Restart { now, listing } => {
+            replace(client.home(), now).await?;
             status(&client, listing.json).await
         }
         Command::Logs { lines } => logs(&client, lines),
@@ -67,6 +81,7 @@ async fn status(client: &Client, as_json: bool) -> Result {
     };
     let rpc = client.rpc().await?;
     let hello = rpc.hello();
+    let service = Service::installed(home).map(|service| service.name);
     if as_json {
         return Ok(output::json(&json!({
             "running": true,
@@ -80,6 +95,8 @@ async fn status(client: &Client, as_json: bool) -> Result {
             "running_sessions": status.running_sessions,
             "waiting_sessions": status.waiting_sessions,
             "connections": status.connections,
+            "restart_pending": status.restart_pending,
+            "service": service,
         }))?);
     }
     line(&format!(
@@ -93,33 +110,44 @@ async fn status(client: &Client, as_json: bool) -> Result {
         status.running_sessions, status.waiting_sessions
     ))?;
     line(&printable(&format!("socket: {}\nlog: {}", socket.display(), home.log_file().display())))?;
+    if let Some(name) = service {
+        line(&format!("service: {name}"))?;
+    }
+    if status.restart_pending {
+        line("it restarts when the commands that it runs have ended")?;
+    }
     if hello.version != VERSION {
-        line(&format!(
-            "this qcr is {VERSION}; `qcr daemon restart` starts the qcrd installed beside it"
-        ))?;
+        line(&format!("this qcr is {VERSION}"))?;
     }
     Ok(())
 }
 
-/// Returns once the daemon's process is gone, with whether there was one.
-async fn stop(client: &Client, restart: bool) -> Result<bool> {
-    // This one connection only: a daemon that an attached client starts next must be left alone.
-    let mut daemon = match client.rpc().await {
-        Err(qcr_client::Error::Stopped) => return Ok(false),
-        rpc => rpc?.daemon(),
+async fn stop(home: &Home) -> Result {
+    let daemon = restart::running(home).await?;
+    if let Some(daemon) = &daemon {
+        restart::stop(daemon.clone()).await?;
+    }
+    if let Some(service) = Service::installed(home) {
+        service.stop().await.map_err(qcr_client::Error::from)?;
+    }
+    Ok(line(if daemon.is_some() { "qcrd stopped" } else { "qcrd is not running" })?)
+}
+
+async fn replace(home: &Home, now: bool) -> Result {
+    let Some(daemon) = restart::running(home).await? else { return Ok(()) };
+    let program = daemon_program().to_string_lossy().into();
+    let request = RestartRequest { program, only_if_newer: false, now };
+    let Departure::Busy(ids) = restart::restart(daemon.clone(), request).await? else {
+        return Ok(());
     };
-    let mut answer = daemon.stop(StopRequest { restart }).await.map(drop);
-    let deadline = Instant::now() + EXIT_LIMIT;
-    loop {
-        match answer.map_err(qcr_client::Error::from) {
-            Err(qcr_client::Error::Unreachable(_)) => return Ok(true),
-            Err(error) => return Err(error.into()),
-            Ok(()) if Instant::now() > deadline => {
-                return Err(Error::Failed("qcrd has not exited yet; see `qcr daemon logs`".into()));
-            }
-            Ok(()) => tokio::time::sleep(Duration::from_millis(2)).await,
-        }
-        answer = daemon.hello(HelloRequest::default()).await.map(drop);
+    let ids: Vec<_> = ids.iter().map(|id| short_id(id)).collect();
+    note(&format!("waiting for commands to end in: {}; --now interrupts them", ids.join(", ")));
+    match restart::until_gone(daemon, RESTART_PATIENCE).await {
+        Err(qcr_client::Error::NotExited) => Err(Error::Failed(
+            "qcrd restarts by itself when they have ended; `qcr job list` shows those in the background"
+                .into(),
+        )),
+        result => Ok(result?),
     }
 }
 

@@ -1,43 +1,30 @@
 //! `DaemonService`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use qcr_core::event::now;
-use qcr_core::state::Status;
+use qcr_core::state::Status as State;
 use qcr_core::text::one_line;
 use qcr_proto::v1::daemon_service_server::DaemonService;
-use qcr_proto::{API_REVISION, VERSION, v1};
-use tokio::sync::mpsc;
-use tonic::{Request, Response};
+use qcr_proto::{API_REVISION, v1};
+use tonic::{Request, Response, Status};
 
 use super::status::{Reply, from_person, status};
 use crate::activity::Count;
+use crate::restart::{self, Progress, RestartError, Restarts};
 use crate::sessions::Sessions;
-
-/// Why the daemon exits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    /// On purpose, so attached clients leave it stopped.
-    Stop,
-    Restart,
-    Idle,
-    HomeRemoved,
-}
 
 pub struct Service {
     sessions: Arc<Sessions>,
     connections: Count,
-    exit: mpsc::UnboundedSender<Exit>,
+    restarts: Restarts,
     started_at: i64,
 }
 
 impl Service {
-    pub fn new(
-        sessions: Arc<Sessions>,
-        connections: Count,
-        exit: mpsc::UnboundedSender<Exit>,
-    ) -> Self {
-        Self { sessions, connections, exit, started_at: now() }
+    pub fn new(sessions: Arc<Sessions>, connections: Count, restarts: Restarts) -> Self {
+        Self { sessions, connections, restarts, started_at: now() }
     }
 }
 
@@ -45,7 +32,7 @@ impl Service {
 impl DaemonService for Service {
     async fn hello(&self, request: Request<v1::HelloRequest>) -> Reply<v1::HelloResponse> {
         tracing::debug!(client = ?one_line(&request.get_ref().client, 100), "hello");
-        let (version, pid) = (VERSION.into(), std::process::id());
+        let (version, pid) = (self.restarts.release.into(), std::process::id());
         Ok(Response::new(v1::HelloResponse { version, api_revision: API_REVISION, pid }))
     }
 
@@ -53,16 +40,37 @@ impl DaemonService for Service {
         let count = |state| self.sessions.store().count(state).map_err(status);
         Ok(Response::new(v1::GetStatusResponse {
             started_at: self.started_at,
-            running_sessions: count(Status::Running)?,
-            waiting_sessions: count(Status::Waiting)?,
+            running_sessions: count(State::Running)?,
+            waiting_sessions: count(State::Waiting)?,
             connections: self.connections.get(),
+            restart_pending: self.restarts.is_pending(),
         }))
     }
 
     async fn stop(&self, request: Request<v1::StopRequest>) -> Reply<v1::StopResponse> {
-        let why = if from_person(request)?.restart { Exit::Restart } else { Exit::Stop };
-        // With nobody left to receive it, the daemon is exiting already.
-        self.exit.send(why).ok();
+        from_person(request)?;
+        self.restarts.stop();
         Ok(Response::new(v1::StopResponse {}))
+    }
+
+    async fn restart(&self, request: Request<v1::RestartRequest>) -> Reply<v1::RestartResponse> {
+        let v1::RestartRequest { program, only_if_newer, now } = from_person(request)?;
+        let program = (!program.is_empty()).then(|| PathBuf::from(program));
+        if program.as_ref().is_some_and(|program| program.is_relative()) {
+            return Err(Status::invalid_argument(
+                "program: qcrd was not found; give its absolute path",
+            ));
+        }
+        let progress =
+            self.restarts.request(restart::Request { program, only_if_newer, now }).await;
+        let refused =
+            |error: RestartError| Status::failed_precondition(one_line(&error.to_string(), 1_000));
+        Ok(Response::new(match progress.map_err(refused)? {
+            Progress::Exiting => v1::RestartResponse { exiting: true, ..Default::default() },
+            Progress::Busy(ids) => v1::RestartResponse {
+                exiting: false,
+                busy_session_ids: ids.iter().map(ToString::to_string).collect(),
+            },
+        }))
     }
 }

@@ -47,14 +47,13 @@ use qcr_proto::v1::settings_service_server::SettingsServiceServer;
 use qcr_proto::v1::team_service_server::TeamServiceServer;
 use qcr_proto::v1::trust_service_server::TrustServiceServer;
 use qcr_proto::v1::worktree_service_server::WorktreeServiceServer;
-use tokio::sync::mpsc;
 use tonic::transport::Server;
 
-pub use self::daemon::Exit;
 use self::reflection::OnDemand;
 use crate::activity::Count;
 use crate::parts::Parts;
 use crate::process::socket::Connection;
+use crate::restart::Restarts;
 use crate::sessions::Sessions;
 
 pub async fn serve(
@@ -62,10 +61,10 @@ pub async fn serve(
     sessions: Arc<Sessions>,
     parts: Parts,
     connections: Count,
-    exit: mpsc::UnboundedSender<Exit>,
+    restarts: Restarts,
 ) -> Result<(), tonic::transport::Error> {
     let checkpoints = CheckpointServiceServer::new(checkpoints::Service(sessions.clone()));
-    let daemon = daemon::Service::new(sessions.clone(), connections, exit);
+    let daemon = daemon::Service::new(sessions.clone(), connections, restarts);
     let jobs = JobServiceServer::new(jobs::Service(sessions.clone()));
     let mcp = McpServiceServer::new(mcp::Service(sessions.clone()));
     let providers = ProviderServiceServer::new(providers::Service(sessions.clone()));

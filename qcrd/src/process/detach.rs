@@ -28,6 +28,13 @@ pub fn leave_caller() -> io::Result<()> {
     Ok(())
 }
 
+/// Commands are known by their session, so the daemon must lead one. systemd has seen to that.
+pub fn lead_session() {
+    if let Err(error) = rustix::process::setsid() {
+        tracing::debug!("no new session: {error}");
+    }
+}
+
 /// The client that started the daemon reads standard error to its end, to learn that all is well.
 pub fn signal_ready() -> io::Result<()> {
     let null = File::options().write(true).open("/dev/null")?;

@@ -1,6 +1,7 @@
 //! Being a well-behaved daemon: one per home, detached, with capped logs and a private socket.
 
 pub mod detach;
+pub mod exit;
 pub mod lock;
 pub mod logging;
 pub mod socket;

@@ -1,7 +1,9 @@
 //! The daemon's private socket, and the connections that come in on it.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -10,6 +12,7 @@ use std::time::Duration;
 
 use interprocess::local_socket::tokio::{Listener, Stream, prelude::*};
 use interprocess::local_socket::{GenericFilePath, ListenerOptions, ToFsName};
+use interprocess::os::unix::uds_local_socket;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::Notify;
@@ -24,6 +27,8 @@ pub struct Socket {
     path: PathBuf,
     inode: u64,
     listener: Listener,
+    /// The service manager made it, and goes on listening when this daemon exits.
+    is_inherited: bool,
     touched: Arc<Notify>,
     watcher: Option<RecommendedWatcher>,
 }
@@ -50,8 +55,22 @@ impl Socket {
         remove(path)?;
         let listener = options.reclaim_name(false).create_tokio()?;
         std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
-        let inode = path.metadata()?.ino();
-        Ok(Self { path: path.into(), inode, listener, touched: Arc::default(), watcher: None })
+        Self::new(path, listener, false)
+    }
+
+    /// Takes the listener that systemd passed, unless `path` no longer leads to one.
+    pub fn inherit_or_bind(path: &Path, passed: Option<UnixListener>) -> io::Result<Self> {
+        let Some(passed) = passed.filter(|_| UnixStream::connect(path).is_ok()) else {
+            return Self::bind(path);
+        };
+        qcr_proto::make_private_dir(path.parent().unwrap_or(path))?;
+        let listener = uds_local_socket::tokio::Listener::try_from(OwnedFd::from(passed))?;
+        Self::new(path, listener.into(), true)
+    }
+
+    fn new(path: &Path, listener: Listener, is_inherited: bool) -> io::Result<Self> {
+        let (inode, touched) = (path.metadata()?.ino(), Arc::default());
+        Ok(Self { path: path.into(), inode, listener, is_inherited, touched, watcher: None })
     }
 
     /// Starts to watch for the socket's removal, which a logout or a cleaner of /tmp can cause.
@@ -103,7 +122,7 @@ impl Socket {
     }
 
     pub fn close(self) -> io::Result<()> {
-        if self.is_in_place() { remove(&self.path) } else { Ok(()) }
+        if self.is_in_place() && !self.is_inherited { remove(&self.path) } else { Ok(()) }
     }
 }
 

@@ -15,6 +15,8 @@ use crate::process::socket::remove;
 
 /// How many resting sessions can be attached to and prompted without being resumed from a shell.
 const REMEMBERED: usize = 200;
+/// Names the file that holds them all, from one daemon's exit to the start of the next.
+const HANDED_OVER: &str = "all";
 
 #[derive(Clone)]
 pub struct SessionEnv {
@@ -31,7 +33,7 @@ pub struct Environments {
     prefix: String,
     /// The most recently used last.
     remembered: Mutex<VecDeque<(SessionId, SessionEnv)>>,
-    /// Those that came with prompts that are still queued. A restart loses them, and such a prompt
+    /// Those that came with prompts that are still queued. A crash loses them, and such a prompt
     /// then runs in the session's.
     aside: Mutex<VecDeque<(SessionId, InputId, Env)>>,
 }
@@ -97,6 +99,32 @@ impl Environments {
     }
 
     pub fn save(&self, id: &SessionId, env: &Env) -> io::Result<()> {
+        self.write(id, env)
+    }
+
+    /// Leaves what is only in memory for the daemon that is about to start.
+    pub fn hand_over(&self) -> io::Result<()> {
+        let whole = |(id, env): &(SessionId, SessionEnv)| {
+            env.is_whole.then(|| (id.clone(), env.variables.clone()))
+        };
+        let remembered: Vec<_> = self.lock().iter().filter_map(whole).collect();
+        let aside = self.aside.lock().unwrap_or_else(PoisonError::into_inner);
+        self.write(&HANDED_OVER.into(), &(remembered, &*aside))
+    }
+
+    pub fn take_over(&self) -> io::Result<()> {
+        let Some(path) = self.file(&HANDED_OVER.into()) else { return Ok(()) };
+        let json = fs::read(&path)?;
+        remove(&path)?;
+        let (remembered, aside): (Vec<(SessionId, _)>, _) = serde_json::from_slice(&json)?;
+        for (id, variables) in remembered {
+            self.remember(&id, SessionEnv { variables, is_whole: true });
+        }
+        *self.aside.lock().unwrap_or_else(PoisonError::into_inner) = aside;
+        Ok(())
+    }
+
+    fn write(&self, id: &SessionId, env: &impl serde::Serialize) -> io::Result<()> {
         let (Some(directory), Some(path)) = (&self.directory, self.file(id)) else { return Ok(()) };
         qcr_proto::make_private_dir(directory)?;
         let partial = path.with_extension("new");
