@@ -21,14 +21,14 @@ pub fn session(View { id, summary, clients, fault, damaged }: View) -> v1::Sessi
         Status::Waiting => v1::SessionState::Waiting,
     };
     let (turn_input_id, turn_started_at) = summary.turn.clone().unwrap_or_default();
-    let parent_id = match &summary.origin {
-        Origin::Person | Origin::Schedule(_) | Origin::Agent => String::new(),
-        Origin::Parent { session, .. } | Origin::Teammate { lead: session, .. } => {
-            session.to_string()
-        }
+    let (parent_id, lead_id) = match &summary.origin {
+        Origin::Person | Origin::Schedule(_) | Origin::Agent => Default::default(),
+        Origin::Parent { session, .. } => (session.to_string(), String::new()),
+        Origin::Teammate { lead, .. } => (String::new(), lead.to_string()),
     };
     v1::Session {
         parent_id,
+        lead_id,
         id: id.to_string(),
         title: summary.title.clone(),
         directory: summary.directory.display().to_string(),

@@ -9,6 +9,7 @@ mod envs;
 mod error;
 mod host;
 mod jobs;
+mod offspring;
 mod part;
 mod reader;
 pub mod records;
@@ -38,12 +39,13 @@ pub use self::changes::Watcher;
 pub use self::create::{Choices, NewSession};
 pub use self::envs::{Environments, SessionEnv};
 pub use self::error::SessionError;
+pub use self::offspring::Offspring;
 pub use self::part::{Link, Part};
 pub use self::reader::{Delta, DeltaKind, News, Reader};
 use self::services::Services;
 use self::subagents::Task;
 pub use self::task::Recovery;
-pub use self::workshop::{ModelChoice, Workshop, child_env, gateway};
+pub use self::workshop::{ModelChoice, Workshop, branch, child_env, gateway};
 use crate::activity::Count;
 
 pub struct Sessions {

@@ -17,7 +17,7 @@ use qcr_extensions::names::to_qcr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Choices, Following, Link, ModelChoice, NewSession, SessionError, Sessions};
+use super::{Following, Link, Offspring, SessionError, Sessions};
 
 /// What Claude Code's plugins call a sub-agent with no definition.
 const GENERAL: &str = "general-purpose";
@@ -128,46 +128,23 @@ impl Errand {
         agent: Option<AgentDefinition>,
         cx: Context,
     ) -> Result<Self, SessionError> {
-        let (id, name) = (cx.session.child(&cx.call), args.name());
-        let env = sessions.services.environments.get(&cx.session)?;
-        let prompts = [
-            cx.options.system_prompt.as_deref(),
-            Some(ROLE),
-            agent.as_ref().map(|agent| &*agent.prompt),
-        ];
-        let options = Options {
-            model: None,
-            mode: Some(cx.mode),
-            system_prompt: Some(prompts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")),
-            title: Some(name.clone()),
-            gateway: cx.options.gateway.clone(),
-            origin: Some(Origin::Parent {
+        let (name, definition) = (args.name(), agent.as_ref());
+        let offspring = Offspring {
+            title: name.clone(),
+            origin: Origin::Parent {
                 session: cx.session.clone(),
                 turn: cx.turn,
-                name: agent.as_ref().map_or(GENERAL, |agent| &agent.name).into(),
-            }),
-            tools: Some(args.limits(agent.as_ref())),
-            budget: None,
+                name: definition.map_or(GENERAL, |agent| &agent.name).into(),
+            },
+            roles: [ROLE.into()]
+                .into_iter()
+                .chain(definition.map(|it| it.prompt.clone()))
+                .collect(),
+            model: definition.and_then(|agent| agent.model.clone()),
+            mode: cx.mode,
+            tools: Some(args.limits(definition)),
         };
-        let wanted = ModelChoice {
-            provider: None,
-            model: agent.as_ref().and_then(|agent| agent.model.clone()),
-        };
-        let model = sessions.workshop().choose_model(
-            &cx.places,
-            &env.variables,
-            cx.options.model.as_ref(),
-            &wanted,
-        )?;
-        let model = ModelChoice { provider: Some(model.provider), model: Some(model.model) };
-        let (directory, variables) = (cx.places.cwd.clone(), (*env.variables).clone());
-        sessions.create(NewSession {
-            id: id.clone(),
-            directory,
-            env: variables,
-            choices: Choices { model, options },
-        })?;
-
+        let id = sessions.create(sessions.offspring(&cx, offspring)?)?.id;
         let child = sessions.hold(&id)?;
         let charged = sessions.store().last_cursor(&child.row)?;
         let input = Input {

@@ -76,6 +76,7 @@ pub fn to_json(session: &Session) -> Value {
         "id": session.id,
         "title": session.title,
         "parent_id": non_empty(&session.parent_id),
+        "lead_id": non_empty(&session.lead_id),
         "state": state_name(session.state()),
         "directory": session.directory,
         "project": session.project,
