@@ -36,6 +36,9 @@ pub enum Event {
     Created {
         directory: PathBuf,
         project: PathBuf,
+        /// See `Places::source`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        source: Option<PathBuf>,
     },
     Configured(Options),
     /// The system prompt. It is stored so that it stays the same, whatever changes on disk.

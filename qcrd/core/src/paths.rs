@@ -1,13 +1,22 @@
 //! The places that a session knows, and how a path from the model becomes a real one.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::id::random_hex;
 
 /// Linux gives up after as many.
 const MAX_LINKS: u32 = 40;
+/// In qcr's home. It has a folder for each session's worktree.
+pub const WORKTREES: &str = "worktrees";
+/// In such a folder, beside the checkout: a file with the path of the project that it came from.
+pub const WORKTREE_SOURCE: &str = ".qcr-project";
+/// What a worktree's session is told of, or may be sent to, in that project.
+const READ_FROM_SOURCE: &[&str] =
+    &[".claude/skills", ".qcr/QCR.md", ".qcr/plugins", ".qcr/skills", ".qcr/steering"];
 
 /// All of these are absolute, with links resolved.
 #[derive(Clone, Debug)]
@@ -16,6 +25,8 @@ pub struct Places {
     pub cwd: PathBuf,
     /// The repository that holds `cwd`, or else `cwd`.
     pub project: PathBuf,
+    /// If `project` is a worktree that qcr made, the project that it came from.
+    pub source: Option<PathBuf>,
     /// The session's `HOME`.
     pub home: Option<PathBuf>,
     /// Holds the user's settings, keys and memory.
@@ -25,6 +36,12 @@ pub struct Places {
 }
 
 impl Places {
+    /// The project whose settings, extensions, memory and trust count. A worktree lacks those that
+    /// are not committed, and a guard among them must not lapse there.
+    pub fn main_project(&self) -> &Path {
+        self.source.as_ref().unwrap_or(&self.project)
+    }
+
     /// The file that `path` names: `~` is the session's home, a relative path starts at its
     /// directory, and every link is followed. The file need not exist.
     ///
@@ -61,10 +78,16 @@ impl Places {
         file.write_all(text.as_bytes()).map(|()| path)
     }
 
-    /// The user's skills and plugins, whose files the model may read.
+    /// Skills and plugins outside the project, whose files the model may read.
     pub fn skill_folders(&self) -> impl Iterator<Item = PathBuf> {
         let claude = self.home.as_ref().map(|home| home.join(".claude/skills"));
-        ["skills", "plugins"].map(|name| self.qcr_home.join(name)).into_iter().chain(claude)
+        let in_source =
+            self.source.iter().flat_map(|at| READ_FROM_SOURCE.iter().map(|it| at.join(it)));
+        ["skills", "plugins"]
+            .map(|name| self.qcr_home.join(name))
+            .into_iter()
+            .chain(claude)
+            .chain(in_source)
     }
 
     pub fn user_memory(&self) -> PathBuf {
@@ -72,7 +95,7 @@ impl Places {
     }
 
     pub fn project_memory(&self) -> PathBuf {
-        self.project.join(".qcr/QCR.md")
+        self.main_project().join(".qcr/QCR.md")
     }
 
     pub fn user_settings(&self) -> PathBuf {
@@ -80,13 +103,20 @@ impl Places {
     }
 
     pub fn project_settings(&self) -> PathBuf {
-        self.project.join(".qcr/settings.json")
+        self.main_project().join(".qcr/settings.json")
     }
 }
 
 /// The repository that holds `directory`, or else `directory`.
 pub fn project_root(directory: &Path) -> &Path {
     directory.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(directory)
+}
+
+/// The project that `project` came from, if it is a worktree that qcr made.
+pub fn worktree_source(project: &Path, qcr_home: &Path) -> Option<PathBuf> {
+    let is_ours = |folder: &&Path| folder.parent() == Some(&qcr_home.join(WORKTREES));
+    let source = fs::read(project.parent().filter(is_ours)?.join(WORKTREE_SOURCE)).ok()?;
+    Some(OsString::from_vec(source).into())
 }
 
 /// Like `canonicalize`, but also for a file, or the target of a link, that does not exist yet.

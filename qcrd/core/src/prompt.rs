@@ -54,7 +54,7 @@ pub fn assemble(sources: &Sources<'_>) -> Briefing {
         }
     }
     draft.sections.extend(sources.recalled.map(String::from));
-    let steering = places.project.join(".qcr/steering");
+    let steering = places.main_project().join(".qcr/steering");
     match markdown_files(&steering) {
         Ok(files) => files.iter().for_each(|path| draft.add_from_project("steering", path)),
         Err(error) => draft.warn(&steering, &format!("was left out: {error}")),

@@ -118,7 +118,7 @@ fn folders(places: &Places, settings: &Settings) -> Vec<(PathBuf, Origin)> {
         [Some(places.qcr_home.clone()), places.home.as_ref().map(|home| home.join(".claude"))];
     let mut folders = Vec::new();
     for (name, user) in [".qcr", ".claude"].into_iter().zip(users) {
-        let project = places.project.join(name);
+        let project = places.main_project().join(name);
         if Some(&project) != user.as_ref() {
             folders.push((project, Origin::Project { trusted: settings.project_trusted }));
         }

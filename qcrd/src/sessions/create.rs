@@ -56,8 +56,11 @@ impl Sessions {
             Some(gateway(&model.provider, env))
         };
         let options = Options { model: Some(model), gateway, ..chosen.clone() };
-        let created =
-            Event::Created { directory: places.cwd.clone(), project: places.project.clone() };
+        let created = Event::Created {
+            directory: places.cwd.clone(),
+            project: places.project.clone(),
+            source: places.source.clone(),
+        };
         let situation = observe(&workshop.equip(places, env, &options)?);
 
         let (events, at) =

@@ -9,7 +9,7 @@ use qcr_core::event::{Gateway, Options, Situation};
 use qcr_core::id::SessionId;
 use qcr_core::listener::Listener;
 use qcr_core::message::ModelName;
-use qcr_core::paths::{Places, follow_links, project_root};
+use qcr_core::paths::{Places, follow_links, project_root, worktree_source};
 use qcr_core::settings::{self, Settings, SettingsError};
 use qcr_core::tool::{Models, Observer, Stamp, ToolError};
 use qcr_core::toolbox::Toolbox;
@@ -138,6 +138,7 @@ impl Workshop {
         Places {
             cwd: cwd.into(),
             project: project.into(),
+            source: worktree_source(project, &self.qcr_home),
             home: env
                 .home()
                 .filter(|home| home.is_absolute())
@@ -145,6 +146,12 @@ impl Workshop {
             qcr_home: self.qcr_home.clone(),
             outputs: self.outputs(id),
         }
+    }
+
+    /// The project that sessions in `directory` are listed under.
+    pub fn main_project(&self, directory: &Path) -> PathBuf {
+        let project = project_root(directory);
+        worktree_source(project, &self.qcr_home).unwrap_or_else(|| project.into())
     }
 
     /// The settings that a session in `directory` would have; without one, the user's own.

@@ -44,8 +44,9 @@ impl Store {
         let sql = "INSERT INTO sessions (id, project, title, status, updated_at, summary, env)
                    VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
         self.write(|db| {
-            let Summary { project, title, updated_at, .. } = summary;
-            let (project, status) = (project.to_string_lossy(), status_name(summary.status()));
+            let Summary { title, updated_at, .. } = summary;
+            let (project, status) =
+                (summary.main_project().to_string_lossy(), status_name(summary.status()));
             let values = params![
                 id.as_str(),
                 project,

@@ -27,6 +27,7 @@ use rusqlite::{Connection, OpenFlags};
 pub use search::{Hit, Speaker};
 pub use sessions::{Filter, Found, Page, Row};
 pub use spending::{SpendingFilter, Spent};
+pub use worktrees::Worktree;
 
 pub struct Store {
     path: PathBuf,

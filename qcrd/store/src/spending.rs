@@ -111,7 +111,7 @@ pub(crate) fn record(
             entry.at,
             id.as_str(),
             turn.map_or("", |turn| turn.as_str()),
-            summary.project.to_string_lossy(),
+            summary.main_project().to_string_lossy(),
             by.provider,
             by.model,
             is_compaction,

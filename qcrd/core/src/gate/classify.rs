@@ -110,8 +110,8 @@ impl Classifier<'_> {
             || self.is_extension(&folded)
             || leads_here(places.user_settings())
             || leads_here(places.project_settings())
-            || leads_here(places.project.join(McpFile::NAME))
-            || leads_here(places.project.join(".qcr"))
+            || leads_here(places.main_project().join(McpFile::NAME))
+            || leads_here(places.main_project().join(".qcr"))
         {
             Class::WriteSettings
         } else if passes_through(inner, &[".git"]) || leads_here(places.project.join(".git")) {
@@ -126,15 +126,16 @@ impl Classifier<'_> {
     }
 
     fn is_extension(self, folded: &str) -> bool {
-        let mut tops = [&self.places.project].into_iter().chain(&self.places.home);
+        let Places { project, source, home, .. } = self.places;
+        let mut tops = [project].into_iter().chain(source).chain(home);
         tops.any(|top| EXTENSIONS.iter().any(|name| is_within(folded, &fold(top.join(name)))))
     }
 
     /// Whether removing `path` would take the project, a home or something protected with it.
     fn must_stay(self, path: &Path) -> bool {
-        let Places { project, home, qcr_home, .. } = self.places;
+        let Places { project, source, home, qcr_home, .. } = self.places;
         let folded = fold(path);
-        let own = [project, qcr_home].into_iter().chain(home).map(fold);
+        let own = [project, qcr_home].into_iter().chain(source).chain(home).map(fold);
         let mut kept = own.chain(PERMANENT.iter().map(fold)).chain(self.protected());
         kept.any(|kept| is_within(&kept, &folded))
     }

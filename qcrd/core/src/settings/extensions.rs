@@ -50,11 +50,11 @@ pub(super) fn of(places: &Places) -> Vec<Extension> {
     let is_users = |path: &Path| {
         let in_home =
             places.home.as_ref().is_some_and(|home| path.starts_with(home.join(".claude")));
-        places.project.join(".qcr") == places.qcr_home && path.starts_with(&places.qcr_home)
-            || places.home.as_ref() == Some(&places.project) && in_home
+        places.main_project().join(".qcr") == places.qcr_home && path.starts_with(&places.qcr_home)
+            || places.home.as_deref() == Some(places.main_project()) && in_home
     };
     let own = |name: &str| {
-        Some(places.project.join(name)).filter(|path| !is_users(path) && path.exists())
+        Some(places.main_project().join(name)).filter(|path| !is_users(path) && path.exists())
     };
     let mut found = Vec::new();
     found.extend(FILES.iter().filter_map(|(name, key)| configuration(own(name)?, *key)));
@@ -65,7 +65,7 @@ pub(super) fn of(places: &Places) -> Vec<Extension> {
         let plugins = walk(WalkBuilder::new(folder).max_depth(Some(1))).into_iter().skip(1);
         let plugins =
             plugins.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        found.extend(plugins.flat_map(|entry| plugin(entry.path(), &places.project)));
+        found.extend(plugins.flat_map(|entry| plugin(entry.path(), places.main_project())));
     }
     found
 }

@@ -35,7 +35,7 @@ pub fn load(places: &Places, env: &Env) -> Result<Loaded, SettingsError> {
         warnings.extend(overlay_project(&mut values, project, trust.state, user_mode));
     }
     let mut settings = typed(values, &user_path)?;
-    settings.mcp_file = McpFile::read(&places.project);
+    settings.mcp_file = McpFile::read(places.main_project());
     settings.project_trusted = trust.state.holds();
     settings.permissions.saved = record.allow;
     overlay_env(&mut settings, env)?;

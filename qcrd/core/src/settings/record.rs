@@ -48,7 +48,7 @@ impl Record {
         if new == old {
             return Ok(false);
         }
-        new.project = places.project.display().to_string();
+        new.project = places.main_project().display().to_string();
         let text = serde_json::to_string_pretty(&new).map_err(io::Error::from);
         let written = text.and_then(|text| replace(&path, &directory, &text));
         written.and_then(|()| lock.sync_all()).map(|()| true).map_err(unwritable)
@@ -83,5 +83,5 @@ fn directory(places: &Places) -> PathBuf {
 }
 
 fn path(places: &Places) -> PathBuf {
-    directory(places).join(digest(places.project.as_os_str().as_encoded_bytes()) + ".json")
+    directory(places).join(digest(places.main_project().as_os_str().as_encoded_bytes()) + ".json")
 }

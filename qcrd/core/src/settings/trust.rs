@@ -85,7 +85,10 @@ impl Trust {
             env.get(TRUST_VARIABLE).and_then(|directory| follow_links(Path::new(directory)).ok());
         trust.state = match &record.trusted {
             Some(trusted) if *trusted == trust.digests() => TrustState::Trusted,
-            _ if named.is_some_and(|named| project_root(&named) == places.project) => {
+            _ if named.is_some_and(|named| {
+                [&places.project, places.main_project()].contains(&project_root(&named))
+            }) =>
+            {
                 TrustState::ForThisRun
             }
             Some(_) => TrustState::Changed,

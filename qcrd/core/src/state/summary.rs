@@ -1,6 +1,6 @@
 //! The small view of a session that lists, the inbox and status lines need.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,9 @@ pub struct Summary {
     pub title: String,
     pub directory: PathBuf,
     pub project: PathBuf,
+    /// See `Places::source`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<PathBuf>,
     pub origin: Origin,
     pub model: ModelName,
     pub situation: Situation,
@@ -62,6 +65,11 @@ pub enum Status {
 }
 
 impl Summary {
+    /// The project that it is listed and counted under.
+    pub fn main_project(&self) -> &Path {
+        self.source.as_ref().unwrap_or(&self.project)
+    }
+
     pub fn status(&self) -> Status {
         if self.question.is_some() {
             Status::Waiting
@@ -102,7 +110,8 @@ impl Summary {
         self.cursor = entry.cursor;
         self.updated_at = entry.at;
         match &entry.event {
-            Event::Created { directory, project } => {
+            Event::Created { directory, project, source } => {
+                self.source.clone_from(source);
                 self.directory.clone_from(directory);
                 self.project.clone_from(project);
                 self.created_at = entry.at;

@@ -66,10 +66,12 @@ impl Rig {
             cwd: at("project"),
             project: at("project"),
             home: None,
+            source: None,
             qcr_home: at("qcr"),
             outputs: at("outputs"),
         };
-        let created = Event::Created { directory: at("project"), project: at("project") };
+        let created =
+            Event::Created { directory: at("project"), project: at("project"), source: None };
         let mut record = Record {
             log: vec![Entry { cursor: 1, at: 0, event: created }],
             steps: steps.into(),

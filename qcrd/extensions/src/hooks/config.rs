@@ -66,7 +66,7 @@ impl Configured {
     pub fn load(places: &Places, settings: &Settings) -> Self {
         let mut found = Self::default();
         let mut folders = vec![places.qcr_home.clone()];
-        folders.extend(settings.project_trusted.then(|| places.project.join(".qcr")));
+        folders.extend(settings.project_trusted.then(|| places.main_project().join(".qcr")));
         folders.dedup();
         for folder in folders {
             // The merged settings tell neither which file has a hook nor what the other one had.
@@ -75,9 +75,9 @@ impl Configured {
             }
             found.add_file(&folder.join("hooks.json"), |whole| whole.get("hooks").unwrap_or(whole));
         }
-        if settings.project_trusted && places.home.as_ref() != Some(&places.project) {
+        if settings.project_trusted && places.home.as_deref() != Some(places.main_project()) {
             for name in [".claude/settings.json", ".claude/settings.local.json"] {
-                found.add_file(&places.project.join(name), |whole| &whole["hooks"]);
+                found.add_file(&places.main_project().join(name), |whole| &whole["hooks"]);
             }
         }
         for plugin in &plugins::discover(places, settings).plugins {

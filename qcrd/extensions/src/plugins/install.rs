@@ -118,7 +118,7 @@ impl Installer {
         let turn = self.0.clone().lock_owned().await;
         let folder = scope.folder(places);
         let real = follow_links(&folder).map_err(InstallError::at(&folder))?;
-        if scope == Scope::Project && !real.starts_with(&places.project) {
+        if scope == Scope::Project && !real.starts_with(places.main_project()) {
             let cause = "it leads out of the project; replace the link with a folder";
             return Err(Problem::new(&folder, cause).into());
         }

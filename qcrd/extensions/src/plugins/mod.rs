@@ -41,7 +41,7 @@ impl Scope {
 
     pub fn folder(self, places: &Places) -> PathBuf {
         match self {
-            Self::Project => places.project.join(".qcr/plugins"),
+            Self::Project => places.main_project().join(".qcr/plugins"),
             Self::User => places.qcr_home.join("plugins"),
         }
     }

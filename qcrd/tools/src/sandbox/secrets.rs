@@ -37,21 +37,26 @@ pub fn find(cx: &Context) -> Vec<PathBuf> {
         stores.extend(walk(home, Some(1)).skip(1).filter(is_secret).map(DirEntry::into_path));
     }
 
-    let mut files = Vec::new();
-    for entry in walk(project, None) {
-        match entry.file_type() {
-            Some(kind) if kind.is_file() && is_secret(&entry) => files.push(entry.into_path()),
-            // A command could lock a directory to keep it from this search, and the next unlock it.
-            Some(kind) if kind.is_dir() && !can_list(entry.path()) => {
-                stores.push(entry.into_path())
+    let mut secrets = Vec::new();
+    // A worktree's `.env` is in the project that it came from.
+    for checkout in [project].into_iter().chain(&cx.places.source) {
+        let mut files = Vec::new();
+        for entry in walk(checkout, None) {
+            match entry.file_type() {
+                Some(kind) if kind.is_file() && is_secret(&entry) => files.push(entry.into_path()),
+                // A command could lock a directory to keep it from this search, and the next unlock it.
+                Some(kind) if kind.is_dir() && !can_list(entry.path()) => {
+                    stores.push(entry.into_path())
+                }
+                _ => {}
             }
-            _ => {}
         }
+        drop_committed(&mut files, checkout);
+        secrets.append(&mut files);
     }
-    drop_committed(&mut files, project);
 
     let stores = stores.into_iter().filter_map(|store| store.canonicalize().ok());
-    stores.chain(files).collect()
+    stores.chain(secrets).collect()
 }
 
 fn can_list(directory: &Path) -> bool {

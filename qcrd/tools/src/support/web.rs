@@ -186,8 +186,14 @@ mod tests {
         let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://localhost:{}/", server.local_addr().unwrap().port());
         let here = || std::path::PathBuf::from("/project");
-        let places =
-            Places { cwd: here(), project: here(), home: None, qcr_home: here(), outputs: here() };
+        let places = Places {
+            cwd: here(),
+            project: here(),
+            source: None,
+            home: None,
+            qcr_home: here(),
+            outputs: here(),
+        };
         let cx = Context::new(Arc::new(places), Arc::default(), Mode::Suggest);
         // As if the name gave nothing away.
         let address = Address { private: false, ..Address::parse(&url).unwrap() };

@@ -32,6 +32,7 @@ impl Session {
         let places = Places {
             cwd: project.clone(),
             project,
+            source: None,
             qcr_home: home.join(".qcr"),
             outputs: home.join(".qcr/outputs"),
             home: Some(home),

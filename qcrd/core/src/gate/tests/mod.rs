@@ -33,6 +33,7 @@ impl Scene {
         let places = Places {
             cwd: project.clone(),
             project,
+            source: None,
             qcr_home: home.join(".qcr"),
             outputs: home.join(".qcr/outputs/one"),
             home: Some(home),
