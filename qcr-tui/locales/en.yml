@@ -57,6 +57,7 @@ command:
   diff: "What this session changed in files"
   help: "Commands and keys"
   jobs: "Read or stop background commands"
+  loop: "Repeat a task, or list those that repeat"
   mcp: "MCP servers, their tools and logs"
   mode: "Choose what needs your approval"
   model: "Choose a model or a provider"
@@ -167,6 +168,19 @@ keys:
   reserved: "\"%{keys}\" cannot be rebound; choose another key"
   unknown: "there is no \"%{name}\"; did you mean \"%{nearest}\"?"
   unreadable: "%{cause}; the default keys apply until you fix that"
+
+loop:
+  delete: "Delete"
+  deleted: "Job %{id} is deleted."
+  made: "Job %{id} · %{state} · %{mode} mode. It goes on after you leave; /loop lists it."
+  next: "next: %{time}"
+  none: "Nothing is scheduled in this session. Try /loop 10m check the build."
+  pause: "Pause"
+  paused: "paused"
+  pick: "Scheduled in this session"
+  resume: "Resume"
+  untimed: "no time set"
+  usage: "Say how often and what to do, as in /loop 10m check the build"
 
 mcp:
   disabled: "disabled"

@@ -57,6 +57,7 @@ command:
   diff: "本会话对文件的改动"
   help: "命令与快捷键"
   jobs: "查看或停止后台命令"
+  loop: "定时重复任务，或查看已有的"
   mcp: "MCP 服务器及其工具与日志"
   mode: "选择哪些操作需要批准"
   model: "选择模型或服务商"
@@ -167,6 +168,19 @@ keys:
   reserved: "“%{keys}”不能重新绑定；请换一个按键"
   unknown: "没有“%{name}”；是否想写“%{nearest}”？"
   unreadable: "%{cause}；修正之前将使用默认按键"
+
+loop:
+  delete: "删除"
+  deleted: "定时任务 %{id} 已删除。"
+  made: "定时任务 %{id} · %{state} · %{mode} 模式。离开后仍会运行；用 /loop 查看。"
+  next: "下次：%{time}"
+  none: "本会话没有定时任务。试试 /loop 10m 检查构建。"
+  pause: "暂停"
+  paused: "已暂停"
+  pick: "本会话的定时任务"
+  resume: "恢复"
+  untimed: "未设时间"
+  usage: "请给出间隔和任务，例如 /loop 10m 检查构建"
 
 mcp:
   disabled: "已停用"

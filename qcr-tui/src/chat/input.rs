@@ -9,7 +9,7 @@ use rust_i18n::t;
 
 use super::commands::{self, Mistake, Request, Verb};
 use super::{Chat, Dialog, help};
-use crate::errands::{Errand, agents, changes, jobs, mcp, rewind, trust};
+use crate::errands::{Errand, agents, changes, jobs, mcp, rewind, schedules, trust};
 use crate::keys::{Action, Context, Input};
 use crate::screen::Wish;
 use crate::setup::Setup;
@@ -218,6 +218,14 @@ impl Chat {
             Verb::Rewind => self.start(Errand::new(rewind::pick_turn)),
             Verb::Agents => self.start(Errand::new(agents::pick)),
             Verb::Jobs => self.start(Errand::new(jobs::pick)),
+            Verb::Loop if argument.is_empty() => self.start(Errand::new(schedules::pick)),
+            Verb::Loop => match schedules::repeat(argument) {
+                Some(errand) => self.link.store_for(errand),
+                None => {
+                    self.composer.restore(&format!("/loop {argument}"));
+                    self.feed.error(t!("loop.usage"));
+                }
+            },
             Verb::Mcp => self.start(Errand::new(mcp::show)),
             Verb::Trust => self.start(Errand::new(trust::show)),
             Verb::Plan => self.link.send(InputKind::Plan, argument),

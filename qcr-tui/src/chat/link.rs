@@ -1,6 +1,7 @@
 //! A chat's tie to its session: what is sent to the daemon, and what comes back.
 
 use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
 use qcr_client::{Error, Follower, new_id};
 use qcr_proto::v1::event::Kind;
 use qcr_proto::v1::{
@@ -11,6 +12,7 @@ use qcr_proto::v1::{
 use tonic::Code;
 
 use crate::daemon::{self, Daemon, Result, call};
+use crate::errands::Errand;
 use crate::tasks::Tasks;
 use crate::transcript::typed;
 use crate::widgets::Answer;
@@ -49,6 +51,8 @@ pub enum News {
     /// No provider is set up.
     NeedsProvider,
     Problem(String),
+    /// The session is stored, as this errand needs.
+    Stored(Errand),
 }
 
 enum Reply {
@@ -56,6 +60,7 @@ enum Reply {
     /// The input is stored, in a session that was made for it if there was none.
     Sent(Option<Session>),
     Unsent(Input, Error),
+    Stored(Option<Session>, Errand),
     Withdrawn(Vec<String>),
     History(Vec<Event>),
     Live(FollowResponse),
@@ -143,6 +148,15 @@ impl Link {
                 Ok(created) => Reply::Sent(created),
                 Err(error) => Reply::Unsent(input, error),
             })
+        });
+    }
+
+    /// Makes the session if need be, for an errand that cannot do without it.
+    pub fn store_for(&mut self, errand: Errand) {
+        let options = (!self.exists).then(|| self.options.clone());
+        self.enqueue(async move |daemon, id| {
+            let create = OptionFuture::from(options.map(|options| daemon.create(id, options)));
+            Ok(Reply::Stored(create.await.transpose()?, errand))
         });
     }
 
@@ -264,6 +278,10 @@ impl Link {
                 None
             }
             Ok(Reply::Sent(_) | Reply::Done) => None,
+            Ok(Reply::Stored(created, errand)) => {
+                self.apply(Ok(Reply::Sent(created)));
+                Some(News::Stored(errand))
+            }
             Ok(Reply::Unsent(input, error)) => {
                 self.sending.retain(|other| other.id != input.id);
                 Some(News::Returned(typed(input.kind(), &input.text), Some(error)))

@@ -240,6 +240,7 @@ impl Chat {
                 self.dialog = Some(Dialog::Setup(Box::new(Setup::first_run(&self.link.daemon))))
             }
             News::Problem(problem) => self.feed.error(problem),
+            News::Stored(errand) => self.errands.start(&errand, self.place()),
         }
         None
     }

@@ -7,6 +7,7 @@ pub mod changes;
 pub mod jobs;
 pub mod mcp;
 pub mod rewind;
+pub mod schedules;
 mod step;
 pub mod trust;
 
