@@ -70,6 +70,10 @@ impl<'a> Asker<'a> {
                 ));
                 Ok(())
             }
+            Some(Kind::Pause(pause)) if pause.over_budget => {
+                note(&format!("qcr: {}", printable(&pause.reason)));
+                self.send(question, Decision::DenyUnattended, String::new()).await
+            }
             Some(Kind::Pause(pause)) => {
                 Err(Error::Failed(format!("{}; go on with `qcr approve {id}`", pause.reason)))
             }

@@ -158,9 +158,11 @@ fn a_turn_that_a_background_job_starts_belongs_to_the_run_that_left_it() {
     let world = priced(json!({}));
     let job = json!({"command": "until [ -e go ]; do sleep 0.01; done", "run_in_background": true});
     world.model.script([Reply::call("Shell", job), Reply::text("started")]);
-    world.qcr(&["-p", "go", "--max-cost", "2"]).ok();
+    let id = detach(&world, &["--max-cost", "2"]);
+    eventually("the turn's end", || world.sessions().pop().filter(|it| it["state"] == "idle"));
     world.write("go", "");
     assert_eq!(paused(&world, 1), 2);
+    assert!(world.qcr(&["session", "show", &id]).ok().contains("this run's budget"));
 }
 
 #[test]

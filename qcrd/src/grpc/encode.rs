@@ -202,7 +202,8 @@ fn question(question: Question) -> v1::Question {
         }
         QuestionKind::Plan(text) => v1::question::Kind::Plan(v1::Plan { text }),
         QuestionKind::Pause { reason, needs_environment } => {
-            v1::question::Kind::Pause(v1::Pause { reason, needs_environment })
+            let over_budget = question.allowance.is_some();
+            v1::question::Kind::Pause(v1::Pause { reason, needs_environment, over_budget })
         }
     };
     v1::Question {
