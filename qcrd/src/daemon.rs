@@ -13,6 +13,7 @@ use qcr_core::settings::{self, DaemonSettings};
 use qcr_core::toolbox::Toolbox;
 use qcr_proto::{Home, make_private_dir};
 use qcr_store::Store;
+use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -25,7 +26,8 @@ use crate::parts::Parts;
 use crate::process::exit::{Exit, START_AGAIN};
 use crate::process::lock::{Lock, Note};
 use crate::process::socket::{Connection, Socket, remove};
-use crate::process::{detach, logging};
+use crate::process::threads::Threads;
+use crate::process::{detach, logging, memory};
 use crate::restart::Restarts;
 use crate::sessions::{Environments, Link, Recovery, Sessions, Workshop};
 use crate::site::Site;
@@ -35,8 +37,6 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(3);
 /// A daemon that starts later than this after the last made way is no longer its successor.
 const HAND_OVER_LIMIT: Duration = Duration::from_secs(5 * 60);
-/// The loop's own work is light: files and searches run on other threads, and commands in other processes.
-const WORKER_THREADS: usize = 2;
 
 /// Adds tools to the built-in ones.
 pub type MoreTools = fn(Toolbox) -> Toolbox;
@@ -77,21 +77,19 @@ pub fn run(args: &Args, more_tools: MoreTools) -> Result<ExitCode, DaemonError> 
     logging::start(&state.log_file()).map_err(DaemonError::at(&state.log_file()))?;
     detach::allow_many_descriptors()?;
 
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(WORKER_THREADS)
-        .enable_all()
-        .build()?;
-    let result = runtime.block_on(serve(args, home, state, lock, passed, more_tools));
+    let threads = Threads::start()?;
+    let turns = threads.turns.handle().clone();
+    let result = threads.doors.block_on(serve(args, home, state, lock, passed, more_tools, turns));
     if !args.service
         && let Ok((Exit::Restart(Some(path)), lock)) = result
     {
         // Nothing of this daemon may still be at work when the next one starts.
-        runtime.shutdown_timeout(SHUTDOWN_LIMIT);
+        threads.stop(SHUTDOWN_LIMIT);
         lock.pass_on(&path).map_err(|source| DaemonError::Successor { path, source })?;
         return Ok(ExitCode::SUCCESS);
     }
     // Open connections close only with the process, so a client that waits for that sees it gone.
-    std::mem::forget(runtime);
+    std::mem::forget(threads);
     let restarts = matches!(result?.0, Exit::Restart(Some(_)));
     Ok(if restarts { START_AGAIN.into() } else { ExitCode::SUCCESS })
 }
@@ -103,6 +101,7 @@ async fn serve(
     lock: Lock,
     passed: Option<UnixListener>,
     more_tools: MoreTools,
+    turns: Handle,
 ) -> Result<(Exit, Lock), DaemonError> {
     let (exit, mut exits) = mpsc::unbounded_channel();
     exit_on_signals(&exit)?;
@@ -110,7 +109,7 @@ async fn serve(
     let socket = Socket::inherit_or_bind(&state.socket(), passed)
         .map_err(DaemonError::at(&state.socket()))?;
     let (daemon, mut note) =
-        Daemon::start(&home, state, lock, args.ephemeral.is_some(), more_tools)?;
+        Daemon::start(&home, state, lock, args.ephemeral.is_some(), more_tools, turns)?;
     daemon.sessions.recovered().await;
     daemon.parts.start();
     if args.ephemeral.is_some() {
@@ -142,6 +141,7 @@ async fn serve(
         () = daemon.store.keep_synced() => Exit::Stop,
         () = daemon.sessions.relay_jobs(daemon.state.path().join("jobs")) => Exit::Stop,
         () = daemon.keep_beating() => Exit::Stop,
+        () = memory::give_back_at_rest(daemon.sessions.working().clone()) => Exit::Stop,
     };
 
     tracing::info!("exiting: {why:?}");
@@ -179,6 +179,7 @@ impl Daemon {
         lock: Lock,
         ephemeral: bool,
         more_tools: MoreTools,
+        turns: Handle,
     ) -> Result<(Self, Note), DaemonError> {
         let lock_file = state.lock_file();
         let (before, last_beat) = lock.predecessor().map_err(DaemonError::at(&lock_file))?;
@@ -234,8 +235,14 @@ impl Daemon {
             within: Duration::from_secs(settings.auto_resume_seconds),
             planned: before.made_way && last_beat.elapsed().is_ok_and(|age| age < HAND_OVER_LIMIT),
         };
-        let sessions =
-            Sessions::new(store.clone(), environments, (link, parts.all()), workshop, recovery);
+        let sessions = Sessions::new(
+            store.clone(),
+            environments,
+            (link, parts.all()),
+            workshop,
+            recovery,
+            turns,
+        );
         sessions.resume_running()?;
         Ok((
             Self {

@@ -4,4 +4,6 @@ pub mod detach;
 pub mod exit;
 pub mod lock;
 pub mod logging;
+pub mod memory;
 pub mod socket;
+pub mod threads;

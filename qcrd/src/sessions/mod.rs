@@ -32,6 +32,7 @@ use qcr_core::state::{Status, Summary};
 use qcr_core::steps::Steps;
 use qcr_core::toolbox::Toolbox;
 use qcr_store::{Filter, Found, Row, Store, StoreError};
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
 use self::changes::Changes;
@@ -51,6 +52,8 @@ use crate::activity::Count;
 pub struct Sessions {
     services: Arc<Services>,
     recovery: Recovery,
+    /// Where their tasks run.
+    turns: Handle,
     /// Sessions that have a task or a follower. Commands are sent under this lock, so a task that
     /// finds its queue empty under it can end without losing one.
     slots: Mutex<HashMap<SessionId, Slot>>,
@@ -92,6 +95,7 @@ impl Sessions {
         (link, parts): (Link, Vec<Arc<dyn Part>>),
         workshop: impl FnOnce(&dyn Fn(Toolbox) -> Toolbox, Vec<Box<dyn Listener>>) -> Workshop,
         recovery: Recovery,
+        turns: Handle,
     ) -> Arc<Self> {
         Arc::new_cyclic(|sessions| {
             link.0.get_or_init(|| sessions.clone());
@@ -114,6 +118,7 @@ impl Sessions {
                     steps: Steps::default(),
                 }),
                 recovery,
+                turns,
                 slots: Mutex::default(),
                 changes: Arc::default(),
                 working: Count::default(),
@@ -323,7 +328,7 @@ impl Sessions {
     ) -> &'a mpsc::UnboundedSender<Command> {
         let (task, commands) = mpsc::unbounded_channel();
         let (sessions, feed, counted) = (self.clone(), slot.feed.clone(), self.working.add());
-        tokio::spawn(async move {
+        self.turns.spawn(async move {
             let id = row.id.clone();
             let end_if = |done: &dyn Fn() -> bool| sessions.end_task_if(&id, done);
             task::run(&sessions.services, sessions.recovery, row, feed, commands, &end_if).await;

@@ -17,6 +17,9 @@ use super::{Following, SessionError, Sessions, View};
 
 /// While a turn runs, news is gathered for this long, so readers cost the turn next to nothing.
 const GATHER: Duration = Duration::from_millis(10);
+/// Each reader wakes a process, so a crowd is served less often: a hundred, five times a second.
+const GATHER_PER_CLIENT: Duration = Duration::from_millis(2);
+const MAX_GATHER: Duration = Duration::from_millis(250);
 const MAX_DELTA_BYTES: usize = 1 << 20;
 
 pub struct Reader {
@@ -91,9 +94,10 @@ impl Reader {
     pub async fn next(&mut self) -> Result<News, SessionError> {
         loop {
             if self.caught_up {
+                let gather = GATHER_PER_CLIENT * self.changes.borrow().clients;
                 tokio::select! {
                     _ = self.settlings.changed() => {}
-                    () = tokio::time::sleep(GATHER) => {}
+                    () = tokio::time::sleep(gather.clamp(GATHER, MAX_GATHER)) => {}
                 }
                 self.changes.changed().await.map_err(|_| SessionError::Exiting)?;
             }
