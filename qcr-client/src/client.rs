@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use hyper_util::rt::TokioIo;
 use interprocess::local_socket::tokio::Stream;
+use qcr_proto::v1::budget_service_client::BudgetServiceClient;
 use qcr_proto::v1::checkpoint_service_client::CheckpointServiceClient;
 use qcr_proto::v1::daemon_service_client::DaemonServiceClient;
 use qcr_proto::v1::doctor_service_client::DoctorServiceClient;
@@ -118,6 +119,10 @@ impl Rpc {
     pub fn schedules(&self) -> ScheduleServiceClient<Channel> {
         ScheduleServiceClient::new(self.channel.clone())
             .max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn budgets(&self) -> BudgetServiceClient<Channel> {
+        BudgetServiceClient::new(self.channel.clone())
     }
 
     pub fn inbox(&self) -> InboxServiceClient<Channel> {

@@ -41,6 +41,14 @@ pub fn short_id(id: &str) -> &str {
     id.get(..8).unwrap_or(id)
 }
 
+/// A small amount is never `$0.00`.
+pub fn dollars(amount: f64) -> String {
+    match amount > 0.0 && amount < 0.01 {
+        true => format!("${:.4}", amount.max(1e-4)),
+        false => format!("${amount:.2}"),
+    }
+}
+
 pub fn mode_name(mode: ApprovalMode) -> &'static str {
     match mode {
         ApprovalMode::ReadOnly => "read-only",

@@ -61,9 +61,9 @@ impl Signals {
 }
 
 impl App {
-    pub fn open(client: Client, start: Start) -> Result<Self, Error> {
+    pub fn open(client: Client, start: Start, limits: crate::Limits) -> Result<Self, Error> {
         let (keys, problems) = Keymap::load(client.home().path(), dirs::home_dir().as_deref());
-        let daemon = Daemon::new(client, Shell::current()?);
+        let daemon = Daemon::new(client, Shell::current()?, limits);
         let signals = Signals::listen()?;
         let terminal = Terminal::open()?;
         let width = terminal.size().width;

@@ -1,17 +1,20 @@
 //! The daemon as the screens use it.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::{Stream, stream};
 use qcr_client::{Client, Error, Rpc, Shell};
 use qcr_proto::v1::{
-    AnswerRequest, CreateSessionRequest, Event, GetSessionRequest, ListEventsRequest,
-    PreviewSessionRequest, PreviewSessionResponse, Session, SessionOptions,
+    AnswerRequest, CreateSessionRequest, Event, GetSessionRequest, InputKind, ListEventsRequest,
+    PreviewSessionRequest, PreviewSessionResponse, PromptRequest, Session, SessionOptions,
 };
 use rust_i18n::t;
 use tokio::sync::Notify;
 use tonic::{Code, Response, Status};
+
+use crate::Limits;
 
 /// How often a lost stream is tried again. Someone else may start the daemon at any time.
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
@@ -31,12 +34,25 @@ pub struct Daemon {
     pub client: Client,
     /// The shell that started this program, for the sessions that it makes.
     pub shell: Rc<Shell>,
+    limits: Rc<RefCell<Limits>>,
     woken: Rc<Notify>,
 }
 
 impl Daemon {
-    pub fn new(client: Client, shell: Shell) -> Self {
-        Self { client, shell: Rc::new(shell), woken: Rc::default() }
+    pub fn new(client: Client, shell: Shell, limits: Limits) -> Self {
+        Self { client, shell: Rc::new(shell), limits: Rc::new(limits.into()), woken: Rc::default() }
+    }
+
+    /// Sends an input, under this window's limits if it is work for the model.
+    pub async fn prompt(&self, mut request: PromptRequest) -> Result<()> {
+        let is_work = !matches!(request.kind(), InputKind::Command | InputKind::Compact);
+        if is_work {
+            let limits = self.limits.borrow();
+            (request.budget, request.until) = (limits.budget, limits.until.clone());
+        }
+        call!(self.ask, sessions.prompt, request).await?;
+        self.limits.borrow_mut().until.take_if(|_| is_work);
+        Ok(())
     }
 
     /// Sends a call that leaves a stopped daemon stopped.

@@ -28,7 +28,7 @@ mod widgets;
 use std::io;
 
 use qcr_client::Client;
-use qcr_proto::v1::{Session, SessionOptions};
+use qcr_proto::v1::{Budget, Session, SessionOptions};
 
 rust_i18n::i18n!("locales", fallback = "en");
 
@@ -44,6 +44,15 @@ pub enum Start {
     Dashboard,
 }
 
+/// What the command line asks of the prompts that are sent from this window.
+#[derive(Default)]
+pub struct Limits {
+    /// For each of them.
+    pub budget: Option<Budget>,
+    /// For the first: what the user asks afterwards is other work.
+    pub until: Option<String>,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot use the terminal: {0}; without one, use `qcr -p`")]
@@ -53,9 +62,9 @@ pub enum Error {
 }
 
 /// Runs until the user leaves, which stops no work. Standard input and output must be a terminal.
-pub async fn run(client: Client, start: Start) -> Result<(), Error> {
+pub async fn run(client: Client, start: Start, limits: Limits) -> Result<(), Error> {
     locale::follow_environment();
-    app::App::open(client, start)?.run().await
+    app::App::open(client, start, limits)?.run().await
 }
 
 /// The licences of the grammars that code is highlighted with, in Markdown.

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use qcr_client::{Client, Shell};
-use qcr_tui::Start;
+use qcr_tui::{Limits, Start};
 
 use crate::cli::{OneShot, TurnArgs};
 use crate::exit::{Error, Result};
@@ -19,6 +19,7 @@ pub async fn start(client: Client, args: TurnArgs) -> Result {
     }
     let shell = Shell::current()?;
     let resumed = sessions::to_resume(&client, &args, &shell).await?;
+    let limits = Limits { budget: args.budget.budget(), until: args.until.clone() };
     let (options, prompt) = (args.options(), args.prompt);
     let start = match resumed {
         None => Start::New { options, prompt },
@@ -27,7 +28,7 @@ pub async fn start(client: Client, args: TurnArgs) -> Result {
             prompt,
         },
     };
-    Ok(qcr_tui::run(client, start).await?)
+    Ok(qcr_tui::run(client, start, limits).await?)
 }
 
 pub async fn attach(client: Client, query: Option<String>) -> Result {
@@ -40,7 +41,7 @@ pub async fn attach(client: Client, query: Option<String>) -> Result {
             "attaching needs a terminal; use `qcr session show` or `qcr session wait`".into(),
         ));
     }
-    Ok(qcr_tui::run(client, start).await?)
+    Ok(qcr_tui::run(client, start, Limits::default()).await?)
 }
 
 fn has_terminal() -> bool {

@@ -8,6 +8,7 @@ use qcr_client::{Client, Shell};
 use qcr_proto::v1::{GetUsageRequest, UsageGroup, UsageRow};
 use serde_json::{Value, json};
 
+use crate::balances;
 use crate::cli::Listing;
 use crate::exit::{Error, Result};
 use crate::output::{self, brief, line, note, timestamp};
@@ -52,6 +53,7 @@ pub async fn run(client: &Client, args: Usage) -> Result {
         ([], Some(_)) => &[By::Turn][..],
         (by, _) => by,
     };
+    let is_one_session = args.session.is_some();
     let (zone, day) = (TimeZone::system(), |day: Option<Date>| day.map(|day| day.to_string()));
     let request = GetUsageRequest {
         group_by: by.iter().map(|by| by.group().into()).collect(),
@@ -68,6 +70,11 @@ pub async fn run(client: &Client, args: Usage) -> Result {
     }
     if args.listing.json {
         return Ok(output::json(&found.rows.iter().map(to_json).collect())?);
+    }
+    // The request has found the session, unless it is deleted and so has no budget.
+    let session = found.rows.first().filter(|row| is_one_session && row.session_title.is_some());
+    for balance in balances::of(client, session.map_or("", |row| &row.session_id)).await {
+        line(&balances::describe(&balance))?;
     }
     let (Some(first), Some(total)) = (found.rows.first(), &found.total) else {
         return Ok(line("No model requests match.")?);

@@ -70,6 +70,12 @@ pub fn message(event: &Event) -> Option<Value> {
         Kind::InputDelivered(input) => {
             json!({"role": "user", "content": [{"type": "text", "text": input.text}]})
         }
+        // No reply asked for it, so it cannot be a tool's result.
+        Kind::CallFinished(call) if call.tool == "Until" => {
+            let ending = if call.status() == CallStatus::Ok { "passed" } else { "did not pass" };
+            let text = format!("`{}` {ending}:\n{}", call.subject, call.content);
+            json!({"role": "user", "content": [{"type": "text", "text": text}]})
+        }
         Kind::CallFinished(call) => json!({"role": "user", "content": [{
             "type": "tool_result",
             "tool_use_id": call.call_id,

@@ -1,14 +1,14 @@
-//! What `/help` and `/cost` print.
+//! What `/help` prints.
 
 use std::borrow::Cow;
 
-use qcr_proto::v1::{Session, SlashCommand};
+use qcr_proto::v1::SlashCommand;
 use ratatui::text::Span;
 use rust_i18n::t;
 
 use super::commands::COMMANDS;
 use crate::keys::{ACTIONS, Context, Keymap};
-use crate::text::{self, Row, cells, format, theme};
+use crate::text::{self, Row, cells, theme};
 use crate::transcript::{MARGIN, entry};
 
 pub fn help(keys: &Keymap, added: &[SlashCommand], width: usize) -> Vec<Row> {
@@ -37,46 +37,8 @@ pub fn help(keys: &Keymap, added: &[SlashCommand], width: usize) -> Vec<Row> {
     rows
 }
 
-pub fn cost(session: &Session, width: usize) -> Vec<Row> {
-    let usage = session.usage.unwrap_or_default();
-    let tokens = format::tokens;
-    let price = match format::cost(Some(&usage)) {
-        None => t!("cost.nothing"),
-        Some(_) if usage.cost_usd.is_none() => t!("cost.unknown"),
-        Some(price) => price.into(),
-    };
-    let window =
-        Some(session.context_window).filter(|&window| window > 0).map_or("?".into(), tokens);
-    let (read, written) = (tokens(usage.cache_read_tokens), tokens(usage.cache_write_tokens));
-    let lines = [
-        (t!("cost.cost"), price),
-        (
-            t!("cost.input"),
-            t!(
-                "cost.input_tokens",
-                count = tokens(usage.input_tokens),
-                read = read,
-                written = written
-            ),
-        ),
-        (
-            t!("cost.output"),
-            t!(
-                "cost.output_tokens",
-                count = tokens(usage.output_tokens),
-                reasoning = tokens(usage.reasoning_tokens)
-            ),
-        ),
-        (
-            t!("cost.context"),
-            t!("cost.context_tokens", count = tokens(session.context_tokens), window = window),
-        ),
-    ];
-    listing(t!("cost.title"), lines.map(|(name, value)| (name.into(), value)).into(), width)
-}
-
 /// A title above two columns.
-fn listing(title: Cow<str>, lines: Vec<(String, Cow<str>)>, width: usize) -> Vec<Row> {
+pub fn listing(title: Cow<str>, lines: Vec<(String, Cow<str>)>, width: usize) -> Vec<Row> {
     let column = lines.iter().map(|(name, _)| cells(name)).max().unwrap_or(0) + 2;
     let mut rows = vec![Span::styled(title.into_owned(), theme::STRONG).into()];
     for (name, value) in lines {

@@ -8,7 +8,7 @@ use qcr_proto::v1::{ApprovalMode, InputKind, SessionOptions};
 use rust_i18n::t;
 
 use super::commands::{self, Mistake, Request, Verb};
-use super::{Chat, Dialog, help};
+use super::{Chat, Dialog};
 use crate::errands::{Errand, agents, changes, jobs, mcp, rewind, schedules, trust};
 use crate::keys::{Action, Context, Input};
 use crate::screen::Wish;
@@ -231,7 +231,7 @@ impl Chat {
             Verb::Plan => self.link.send(InputKind::Plan, argument),
             Verb::Compact if !self.link.exists() => self.feed.info(&t!("chat.nothing_to_compact")),
             Verb::Compact => self.link.send(InputKind::Compact, argument),
-            Verb::Cost => self.feed.print(help::cost(&self.link.session, self.feed.width)),
+            Verb::Cost => self.start(Errand::new(super::cost::show)),
             Verb::Title => self.configure(SessionOptions { title: named, ..Default::default() }),
             Verb::Model if argument.is_empty() => {
                 self.dialog = Some(Dialog::Setup(Box::new(Setup::models(

@@ -336,7 +336,7 @@ async fn deliver(
     } else {
         let request =
             PromptRequest { session_id, input_id, text, kind, environment, ..Default::default() };
-        call!(daemon.ask, sessions.prompt, request).await?;
+        daemon.prompt(request).await?;
     }
     Ok(created)
 }

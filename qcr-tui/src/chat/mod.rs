@@ -5,6 +5,7 @@
 mod commands;
 mod completion;
 mod composer;
+mod cost;
 mod facts;
 mod files;
 mod help;

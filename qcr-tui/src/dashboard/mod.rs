@@ -197,12 +197,9 @@ impl Dashboard {
             let started = async {
                 let session = daemon.create(new_id(), SessionOptions::default()).await?;
                 let (session_id, input_id, text) = (session.id.clone(), new_id(), text.clone());
-                call!(
-                    daemon.ask,
-                    sessions.prompt,
-                    PromptRequest { session_id, input_id, text, ..Default::default() }
-                )
-                .await?;
+                daemon
+                    .prompt(PromptRequest { session_id, input_id, text, ..Default::default() })
+                    .await?;
                 Ok(Reply::Started(Box::new(session)))
             };
             started.await.or_else(|error| Ok(Reply::NotStarted(text, error)))

@@ -15,8 +15,8 @@ use ratatui::text::Span;
 use rust_i18n::t;
 use tokio::time::Instant;
 
-use self::step::{Card, Step};
-pub use self::step::{End, Errand, Place};
+use self::step::Card;
+pub use self::step::{End, Errand, Place, Step};
 use crate::daemon::Result;
 use crate::keys::{Action, Context, Input};
 use crate::screen::Canvas;

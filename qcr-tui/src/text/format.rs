@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use jiff::{Timestamp, ZonedDateTime};
+pub use qcr_client::show::dollars;
 use qcr_proto::v1::Usage;
 
 /// `999`, `12.3k`, `1.2M`.
@@ -17,11 +18,7 @@ pub fn tokens(count: u64) -> String {
 /// Nothing before the first request. An unknown price is `$?`, and a small one is never `$0.00`.
 pub fn cost(usage: Option<&Usage>) -> Option<String> {
     let usage = usage.filter(|usage| usage.input_tokens > 0 || usage.output_tokens > 0)?;
-    Some(match usage.cost_usd {
-        None => "$?".into(),
-        Some(dollars) if dollars > 0.0 && dollars < 0.01 => format!("${:.4}", dollars.max(1e-4)),
-        Some(dollars) => format!("${dollars:.2}"),
-    })
+    Some(usage.cost_usd.map_or("$?".into(), dollars))
 }
 
 /// `8s`, `2m 05s`, `1h 02m`.

@@ -1,5 +1,6 @@
 //! The gRPC door: `proto/qcr/v1` in terms of [`Sessions`]. It holds no state of its own.
 
+mod balances;
 mod budgets;
 mod checkpoints;
 mod daemon;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt};
 use qcr_proto::MAX_MESSAGE_BYTES;
+use qcr_proto::v1::budget_service_server::BudgetServiceServer;
 use qcr_proto::v1::checkpoint_service_server::CheckpointServiceServer;
 use qcr_proto::v1::daemon_service_server::DaemonServiceServer;
 use qcr_proto::v1::doctor_service_server::DoctorServiceServer;
@@ -88,6 +90,7 @@ pub async fn serve(
         .add_service(settings)
         .add_service(trust)
         .add_service(ScheduleServiceServer::new(schedules::Service(parts.schedules)))
+        .add_service(BudgetServiceServer::new(balances::Service(parts.budgets)))
         .add_service(InboxServiceServer::new(inbox::Service(parts.inbox)))
         .add_service(WorktreeServiceServer::new(worktrees::Service(parts.worktrees)))
         .add_service(TeamServiceServer::new(teams::Service(parts.teams)))

@@ -8,14 +8,16 @@ use serde_json::Value;
 
 use crate::exit::Result;
 use crate::output::{self, line};
-use crate::{print, questions, sessions};
+use crate::{balances, print, questions, sessions};
 
 pub async fn run(client: &Client, query: &str, as_json: bool) -> Result {
     let session = sessions::find(client, query).await?;
+    let budgets = balances::of(client, &session.id).await;
     let mut follower = client.follow(&session.id, 0, false);
     let mut messages: Vec<Value> = Vec::new();
     if !as_json {
         line(&printable(&heading(&session)))?;
+        budgets.iter().try_for_each(|balance| line(&balances::describe(balance)))?;
     }
     // The state comes once the follower has caught up.
     let session = loop {
@@ -35,6 +37,7 @@ pub async fn run(client: &Client, query: &str, as_json: bool) -> Result {
     };
     if as_json {
         let mut whole = super::list::to_json(&session);
+        whole["budgets"] = budgets.iter().map(balances::to_json).collect();
         whole["messages"] = messages.into();
         return Ok(output::json(&whole)?);
     }
