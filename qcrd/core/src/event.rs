@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::budget::{Allowance, Budget};
 use crate::gate::{Effect, Mode};
 use crate::id::{CallId, InputId, QuestionId, SessionId};
-use crate::message::{Message, ModelName, Reply, ToolCall, Usage};
+use crate::message::{Content, Message, ModelName, Reply, ToolCall, Usage};
 use crate::model::SystemPrompt;
 use crate::tool::{Choice, Intent, Output, Stamp, Todo};
 
@@ -217,6 +217,9 @@ pub struct Input {
     /// Follows the text, and is never searched for `@path`.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub data: String,
+    /// Pasted images, each with its caption. They become attachments when the input is delivered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Content>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_turns: Option<u32>,
     /// It starts no turn, and goes with the next one.
@@ -232,7 +235,17 @@ pub struct Input {
 impl Input {
     pub fn new(kind: InputKind, text: impl Into<String>) -> Self {
         let (id, text, data) = (InputId::random(), text.into(), String::new());
-        Self { id, kind, text, data, max_turns: None, terms: None, expansion: None, held: false }
+        Self {
+            id,
+            kind,
+            text,
+            data,
+            images: Vec::new(),
+            max_turns: None,
+            terms: None,
+            expansion: None,
+            held: false,
+        }
     }
 
     /// Whether a turn for it begins a [`Run`](crate::budget::Run). News belongs to the run before it.

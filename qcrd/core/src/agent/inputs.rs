@@ -7,7 +7,7 @@ use crate::event::{Attachment, Event, Input, InputKind, Outcome};
 use crate::gate::Rule;
 use crate::id::CallId;
 use crate::listener::{Point, Ruling, Say};
-use crate::tool::{Context, ToolError};
+use crate::tool::{Context, Output, ToolError};
 use crate::toolbox::Toolbox;
 
 const MAX_ATTACHMENTS: usize = 20;
@@ -50,6 +50,10 @@ impl Agent {
                 }
             }
         }
+        attachments.extend(input.images.drain(..).zip(1..).map(|(content, number)| Attachment {
+            path: format!("image {number}"),
+            output: Output { content, ..Output::default() },
+        }));
         let context = ruling.context.into_iter().map(Event::Noted);
         let delivered = context.chain([Event::InputDelivered { input, attachments }]);
         self.commit(delivered.chain(notices.into_iter().map(Event::Notice)).collect()).await
