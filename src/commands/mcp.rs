@@ -138,7 +138,13 @@ async fn update(
 
 async fn servers(client: &Client, name: String, start: bool) -> Result<Vec<McpServer>> {
     let Shell { directory, environment } = Shell::current()?;
-    let request = ListMcpServersRequest { directory, environment: Some(environment), name, start };
+    let request = ListMcpServersRequest {
+        directory,
+        environment: Some(environment),
+        name,
+        start,
+        ..Default::default()
+    };
     let listed =
         client.call(request, |rpc, q| async move { rpc.mcp().list_mcp_servers(q).await }).await?;
     listed.warnings.iter().for_each(|warning| remark(warning));

@@ -320,6 +320,7 @@ fn a_prompt_is_a_slash_command() {
     let request = ListCommandsRequest {
         directory: world.project.display().to_string(),
         environment: Some(Environment { variables: world.env.clone().into_iter().collect() }),
+        ..Default::default()
     };
     let listed =
         world.api().call(request, |rpc, q| async move { rpc.extensions().list_commands(q).await });

@@ -251,6 +251,7 @@ fn frontmatter_says_who_is_offered_a_skill() {
     let request = ListCommandsRequest {
         directory: world.project.to_str().unwrap().into(),
         environment: Some(Environment { variables: world.env.clone().into_iter().collect() }),
+        ..Default::default()
     };
     let listed =
         world.api().call(request, |rpc, q| async move { rpc.extensions().list_commands(q).await });

@@ -43,7 +43,7 @@ impl Facts {
     pub fn list_commands(&mut self, place: Place) {
         self.tasks.watch(stream::once(async move {
             let (daemon, (directory, environment)) = (&place.daemon, place.project());
-            let request = ListCommandsRequest { directory, environment };
+            let request = ListCommandsRequest { directory, environment, ..Default::default() };
             let listed = call!(daemon.look, extensions.list_commands, request).await;
             or_none(listed.map(|listed| listed.commands)).map(Fact::Commands)
         }));

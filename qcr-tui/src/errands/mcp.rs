@@ -16,7 +16,7 @@ pub async fn show(place: Place) -> Result<Step> {
     let (daemon, (directory, environment)) = (&place.daemon, place.project());
     // A server that is not running has no tools to show.
     let request =
-        ListMcpServersRequest { directory, environment, name: String::new(), start: true };
+        ListMcpServersRequest { directory, environment, start: true, ..Default::default() };
     let listed = call!(daemon.ask, mcp.list_mcp_servers, request).await?;
     let mut rows = warnings(&listed.warnings, place.width);
     if listed.servers.is_empty() {

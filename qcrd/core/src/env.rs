@@ -10,6 +10,10 @@ use serde::{Deserialize, Serialize};
 /// Names a directory whose project is trusted for as long as this environment is at work.
 pub const TRUST_VARIABLE: &str = "QCR_TRUST_PROJECT";
 
+/// Holds, as JSON, the MCP servers that a client gave the session. They carry secrets, and so live
+/// where its keys do. No child process and no database gets it.
+pub const MCP_VARIABLE: &str = "QCR_SESSION_MCP_SERVERS";
+
 /// Variables that hold no secret and that commands need, so they may be stored on disk.
 const STORABLE: &[&str] = &[
     "CARGO_HOME",

@@ -84,11 +84,17 @@ impl ExtensionService for Service {
         &self,
         request: Request<v1::ListCommandsRequest>,
     ) -> Reply<v1::ListCommandsResponse> {
-        let v1::ListCommandsRequest { directory, environment } = request.into_inner();
+        let v1::ListCommandsRequest { directory, environment, session_id } = request.into_inner();
         let load =
             |places: &Places, settings: &Settings| Catalogue::load(places, settings, &slash::KINDS);
-        let caller = self.caller(&directory, environment)?;
-        let cx = super::mcp::context(caller.places.clone(), &caller.env, caller.settings.clone());
+        let cx = if session_id.is_empty() {
+            let Caller { places, env, settings } = self.caller(&directory, environment)?;
+            super::mcp::context(places, &env, settings)
+        } else {
+            super::mcp::session_context(&self.sessions, session_id.into())?
+        };
+        let (places, settings) = (Places::clone(&cx.places), Settings::clone(&cx.settings));
+        let caller = Caller { places, settings, env: Env::default() };
         let catalogue = caller.read(load).await?;
         let commands = catalogue.commands().map(|entry| v1::SlashCommand {
             name: entry.name.clone(),

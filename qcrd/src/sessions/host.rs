@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use qcr_core::agent::{EnvChange, Host, Kit, SaveError, SetupError};
 use qcr_core::budget::Funds;
-use qcr_core::env::{Env, TRUST_VARIABLE};
+use qcr_core::env::{Env, MCP_VARIABLE, TRUST_VARIABLE};
 use qcr_core::event::{CallStatus, Entry, Event, Options, Situation};
 use qcr_core::id::SessionId;
 use qcr_core::state::{State, Status, Summary};
@@ -112,6 +112,7 @@ impl Host for SessionHost {
     }
 
     fn change_env(&mut self, change: EnvChange) -> Result<(), SaveError> {
+        let mut servers = self.env.variables.get(MCP_VARIABLE).map(String::from);
         let (mut variables, is_whole) = match change {
             EnvChange::Replace(env) => (env, true),
             EnvChange::Later(input, env) => {
@@ -129,7 +130,15 @@ impl Host for SessionHost {
                 env.set("SSH_AUTH_SOCK", &path);
                 (env, self.env.is_whole)
             }
+            EnvChange::McpServers(given) => {
+                servers = Some(given);
+                (Env::clone(&self.env.variables), self.env.is_whole)
+            }
         };
+        // They are a client's, so no shell replaces them.
+        if let Some(servers) = servers {
+            variables.set(MCP_VARIABLE, &servers);
+        }
         // A shell that names no mode must not loosen the one that the session was given.
         if let (None, Some(mode)) =
             (variables.get(MODE_VARIABLE), self.env.variables.get(MODE_VARIABLE))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use qcr_core::agent::Kit;
-use qcr_core::env::{Env, TRUST_VARIABLE};
+use qcr_core::env::{Env, MCP_VARIABLE, TRUST_VARIABLE};
 use qcr_core::event::{Gateway, Options, Situation};
 use qcr_core::id::SessionId;
 use qcr_core::listener::Listener;
@@ -246,7 +246,7 @@ impl Workshop {
 
     /// The part of `env` that may go into the database.
     pub fn storable(&self, env: &Env) -> Env {
-        let env = &env.filtered(|name| name != TRUST_VARIABLE);
+        let env = &env.filtered(|name| ![TRUST_VARIABLE, MCP_VARIABLE].contains(&name));
         // A broken file fails the turn, and until then the built-in list is the safe choice.
         let settings =
             settings::load_user(&self.qcr_home.join("settings.json")).unwrap_or_default();
@@ -291,7 +291,7 @@ impl Workshop {
 pub fn child_env(places: &Places, env: &Env, settings: &Settings) -> Env {
     let mut withheld = qcr_providers::key_variables(settings);
     withheld.retain(|key| !settings.env.pass_keys.contains(key));
-    withheld.push(TRUST_VARIABLE.into());
+    withheld.extend([TRUST_VARIABLE, MCP_VARIABLE].map(String::from));
     let mut env = env.filtered(|name| !withheld.iter().any(|key| key == name));
     plugins::discover(places, settings).extend_path(&mut env);
     env

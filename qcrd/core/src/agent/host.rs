@@ -85,6 +85,8 @@ pub enum EnvChange {
     Begin(InputId),
     /// A client attached.
     SshAuthSock(String),
+    /// A client gave the session these servers, as the value of [`crate::env::MCP_VARIABLE`].
+    McpServers(String),
 }
 
 /// One line with the cause and the next step.

@@ -36,6 +36,7 @@ pub fn load(places: &Places, env: &Env) -> Result<Loaded, SettingsError> {
     }
     let mut settings = typed(values, &user_path)?;
     settings.mcp_file = McpFile::read(places.main_project());
+    settings.session_mcp_servers = super::mcp::of_session(env);
     settings.project_trusted = trust.state.holds();
     settings.permissions.saved = record.allow;
     overlay_env(&mut settings, env)?;

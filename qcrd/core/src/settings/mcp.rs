@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::SettingsError;
 use super::file::{in_plain_words, read_object, remove_nulls};
+use crate::env::{Env, MCP_VARIABLE};
 
 const HIDDEN: &str = "[hidden]";
 
@@ -105,6 +106,11 @@ pub(super) fn without_secrets<S: Serializer>(
         }
     }
     servers.serialize(serializer)
+}
+
+/// The servers that a client gave the session. qcrd itself wrote them down.
+pub(super) fn of_session(env: &Env) -> Map<String, Value> {
+    env.get(MCP_VARIABLE).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
 
 /// A project's `.mcp.json`. It counts only while the project is trusted.

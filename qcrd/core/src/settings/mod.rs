@@ -104,6 +104,9 @@ pub struct Settings {
     pub mcp_servers: serde_json::Map<String, serde_json::Value>,
     #[serde(skip)]
     pub mcp_file: McpFile,
+    /// The servers that a client gave the session.
+    #[serde(skip)]
+    pub session_mcp_servers: serde_json::Map<String, serde_json::Value>,
     #[serde(skip)]
     pub plugins: memo::Memo,
     /// Whether the user trusts the project's own configuration. No file can set it.

@@ -1,4 +1,4 @@
-//! The servers that are written down for a session: in plugins, settings and `.mcp.json`.
+//! The servers that are written down for a session: by its client, and in plugins, settings and `.mcp.json`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,11 +10,13 @@ use serde_json::Value;
 use super::{Error, names};
 use crate::plugins;
 
+const CLIENT: &str = "the session's client";
+
 /// One entry, with no variable filled in.
 #[derive(Clone, PartialEq)]
 pub struct Definition {
     pub name: String,
-    /// "settings", or a file.
+    /// "settings", [`CLIENT`] or a file.
     pub origin: String,
     pub entry: Value,
     pub plugin: Option<PluginFolders>,
@@ -36,6 +38,9 @@ pub fn all(cx: &Context) -> Vec<Definition> {
             found.insert(name.clone(), Definition { name, origin, entry, plugin, trusted });
         }
     };
+    for (name, entry) in &settings.session_mcp_servers {
+        add(name, CLIENT, entry, None, true);
+    }
     for plugin in &plugins::discover(&cx.places, settings).plugins {
         let folders = PluginFolders { root: plugin.root.clone(), data: plugin.data.clone() };
         for config in &plugin.mcp {
@@ -69,6 +74,11 @@ impl Definition {
             Ok(settings) if settings.disabled => Err(Error::Disabled),
             parsed => parsed.map_err(|problem| self.wrong(problem)),
         }
+    }
+
+    /// Such a server is that session's alone, and its text stands for no variable.
+    pub fn is_from_client(&self) -> bool {
+        self.origin == CLIENT
     }
 
     /// Its command line or URL.

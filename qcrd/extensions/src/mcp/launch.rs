@@ -59,7 +59,10 @@ impl Launch {
         Ok(Self {
             definition: definition.clone(),
             project: cx.places.project.clone(),
-            session: settings.per_session.then(|| cx.session.clone()),
+            session: match definition.is_from_client() {
+                true => Some(cx.owner().0),
+                false => settings.per_session.then(|| cx.session.clone()),
+            },
             target,
             startup: seconds(settings.startup_seconds, 60),
             timeout: seconds(settings.timeout_seconds, 300),
@@ -165,7 +168,8 @@ impl Filler<'_> {
     /// Replaces each `${NAME}` and `${NAME:-default}`.
     fn fill(&self, mut text: &str) -> Result<String, Error> {
         let mut filled = String::new();
-        while let Some((before, rest)) = text.split_once("${")
+        while !self.definition.is_from_client()
+            && let Some((before, rest)) = text.split_once("${")
             && let Some((inner, after)) = rest.split_once('}')
         {
             let (name, default) =

@@ -62,7 +62,11 @@ impl Mcp {
         let definitions = definition::all(cx);
         self.slots().retain(|slot| {
             let launch = &slot.server.dialer.launch;
-            launch.project != cx.places.project || definitions.contains(&launch.definition)
+            let is_anothers =
+                launch.definition.is_from_client() && launch.session.as_ref() != Some(&cx.session);
+            is_anothers
+                || launch.project != cx.places.project
+                || definitions.contains(&launch.definition)
         });
         definitions
     }
@@ -92,10 +96,12 @@ impl Mcp {
         Ok(server)
     }
 
-    /// The newest server for `launch`, whichever session it belongs to.
+    /// The newest server for `launch`, whichever session it belongs to, unless a client gave it.
     pub(super) fn running(&self, launch: &Launch) -> Option<Arc<Server>> {
-        let is_like =
-            |own: &Launch| Launch { session: own.session.clone(), ..launch.clone() } == *own;
+        let is_like = |own: &Launch| match own.definition.is_from_client() {
+            true => own == launch,
+            false => Launch { session: own.session.clone(), ..launch.clone() } == *own,
+        };
         let slots = self.slots();
         slots.iter().map(|slot| &slot.server).rfind(|one| is_like(&one.dialer.launch)).cloned()
     }
