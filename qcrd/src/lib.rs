@@ -3,6 +3,7 @@
 //! `process` makes this the one daemon of its home, `sessions` gives each active session its task,
 //! `grpc` is the door to them, and `daemon` runs it all until it is time to exit.
 
+mod a2a;
 mod activity;
 mod args;
 mod budgets;

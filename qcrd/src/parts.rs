@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::a2a::RemoteAgents;
 use crate::budgets::Budgets;
 use crate::inbox::Inbox;
 use crate::schedules::Schedules;
@@ -19,6 +20,7 @@ pub struct Parts {
     pub worktrees: Arc<Worktrees>,
     pub teams: Arc<Teams>,
     pub serve: Arc<Serve>,
+    remote_agents: Arc<RemoteAgents>,
 }
 
 impl Parts {
@@ -29,12 +31,14 @@ impl Parts {
         let worktrees = Arc::new(Worktrees::new(site.clone()));
         let teams = Arc::new(Teams::new(site.clone()));
         let serve = Arc::new(Serve::new(site.clone()));
-        Self { budgets, schedules, inbox, worktrees, teams, serve }
+        let remote_agents = Arc::new(RemoteAgents::new(site.clone(), inbox.clone()));
+        Self { budgets, schedules, inbox, worktrees, teams, serve, remote_agents }
     }
 
     pub fn all(&self) -> Vec<Arc<dyn Part>> {
-        let Self { budgets, schedules, inbox, worktrees, teams, serve } = self.clone();
-        vec![budgets, schedules, inbox, worktrees, teams, serve]
+        let Self { budgets, schedules, inbox, worktrees, teams, serve, remote_agents } =
+            self.clone();
+        vec![budgets, schedules, inbox, worktrees, teams, serve, remote_agents]
     }
 
     /// Starts their own work, once the sessions are recovered.

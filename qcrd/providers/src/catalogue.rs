@@ -171,10 +171,11 @@ pub(crate) fn merge_facts(sources: [Option<&ModelFacts>; 3]) -> ModelFacts {
     })
 }
 
-/// Every variable that may hold a provider's key.
+/// Every variable that may hold a provider's key, or a remote agent's token.
 pub fn key_variables(settings: &Settings) -> Vec<String> {
     let mut names: Vec<_> = Provider::all(settings)
         .flat_map(|provider| provider.entry.key_variables.iter().chain(&provider.user.api_key_env))
+        .chain(settings.a2a.agents.values().flat_map(|agent| &agent.token_env))
         .cloned()
         .collect();
     names.sort();

@@ -3,6 +3,7 @@
 //! [`Serve`] turns it on and off. A request passes `guard` on its way to one of the `routes`, which
 //! reach sessions only through the `door`.
 
+mod a2a;
 mod agui;
 mod door;
 mod error;

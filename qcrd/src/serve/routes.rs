@@ -11,7 +11,7 @@ use tower_http::cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer};
 use super::door::Door;
 use super::refusal::Refusal;
 use super::saved::Saved;
-use super::{agui, guard, page};
+use super::{a2a, agui, guard, page};
 
 /// What one protocol serves.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub struct Routes {
 }
 
 pub fn router(door: Door, saved: &Saved, page_copy: &Path) -> Router {
-    let protocols = [agui::routes()];
+    let protocols = [a2a::routes(), agui::routes()];
     let mut router = Router::new();
     for Routes { public, private } in protocols {
         let token = from_fn_with_state(saved.token.clone(), guard::check_token);

@@ -41,7 +41,7 @@ pub use self::create::{Choices, NewSession};
 pub use self::envs::{Environments, SessionEnv};
 pub use self::error::SessionError;
 pub use self::offspring::Offspring;
-pub use self::part::{Link, Part};
+pub use self::part::{Link, OutsideAgent, Part};
 pub use self::reader::{Delta, DeltaKind, News, Reader};
 use self::services::Services;
 use self::subagents::Task;

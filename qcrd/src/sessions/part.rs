@@ -6,9 +6,11 @@ use futures_util::future::BoxFuture;
 use qcr_core::agent::{Kit, SetupError};
 use qcr_core::budget::Funds;
 use qcr_core::event::Entry;
+use qcr_core::gate::Effect;
 use qcr_core::id::SessionId;
 use qcr_core::listener::Listener;
 use qcr_core::state::{State, Summary};
+use qcr_core::tool::{Context, Output, ToolError};
 use qcr_core::toolbox::Toolbox;
 use qcr_store::{Row, StoreError};
 
@@ -33,6 +35,11 @@ pub trait Part: Send + Sync {
         None
     }
 
+    /// The agent of this name, if the part has one for the Task tool.
+    fn agent(&self, _name: &str, _cx: &Context) -> Option<Box<dyn OutsideAgent>> {
+        None
+    }
+
     /// Sees each commit, on the session's task, so it must be quick. A crash can come between the two.
     fn committed(&self, _id: &SessionId, _entries: &[Entry], _summary: &Summary) {}
 
@@ -50,6 +57,15 @@ impl Sessions {
         }
         Ok(self.store().session(id)?.map(|row| Arc::new(row.summary)))
     }
+}
+
+/// Takes a Task call in place of a sub-agent.
+pub trait OutsideAgent: Send + Sync {
+    /// What giving it work does, for the gate.
+    fn effects(&self) -> Result<Vec<Effect>, ToolError>;
+
+    /// After a crash the same call is run again, and must find its work.
+    fn run(&self, task: String, cx: Context) -> BoxFuture<'_, Result<Output, ToolError>>;
 }
 
 /// The way to the sessions for what is made before them.

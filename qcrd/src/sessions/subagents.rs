@@ -17,7 +17,7 @@ use qcr_extensions::names::to_qcr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Following, Link, Offspring, SessionError, Sessions};
+use super::{Following, Link, Offspring, OutsideAgent, SessionError, Sessions};
 
 /// What Claude Code's plugins call a sub-agent with no definition.
 const GENERAL: &str = "general-purpose";
@@ -69,15 +69,25 @@ impl Tool for Task {
     const DESCRIPTION: &'static str = "Give a task to a sub-agent with a fresh context, and get its answer. Several in one reply run in parallel.";
     const RESUMABLE: bool = true;
 
-    /// No effects of its own: each call that the sub-agent makes passes the gate.
-    fn intent(&self, args: &Args, _: &Context) -> Result<Intent, ToolError> {
+    /// A sub-agent has no effects of its own: each call that it makes passes the gate.
+    fn intent(&self, args: &Args, cx: &Context) -> Result<Intent, ToolError> {
         if args.task.trim().is_empty() {
             return Err(ToolError::Arguments("`task` is empty".into()));
         }
-        Ok(Intent { subject: args.name(), effects: Vec::new() })
+        let Some((name, agent)) = self.outside(args, cx) else {
+            return Ok(Intent { subject: args.name(), effects: Vec::new() });
+        };
+        if args.tools.iter().flatten().next().is_some() {
+            return Err(ToolError::Arguments(format!("`tools` cannot limit {name}; leave it out")));
+        }
+        // Whoever is asked must see all that would leave this machine.
+        Ok(Intent { subject: format!("{name}: {}", args.task), effects: agent.effects()? })
     }
 
     async fn run(&self, args: Args, cx: Context) -> Result<Output, ToolError> {
+        if let Some((_, agent)) = self.outside(&args, &cx) {
+            return agent.run(args.task, cx).await;
+        }
         let failed =
             |error: SessionError| ToolError::Failed(format!("The sub-agent failed: {error}"));
         let agent = args.definition(&cx)?;
@@ -92,6 +102,15 @@ impl Tool for Task {
 }
 
 impl Task {
+    fn outside<'a>(
+        &self,
+        args: &'a Args,
+        cx: &Context,
+    ) -> Option<(&'a str, Box<dyn OutsideAgent>)> {
+        let (name, sessions) = (args.agent.as_deref()?, self.0.sessions().ok()?);
+        Some((name, sessions.services.parts.iter().find_map(|part| part.agent(name, cx))?))
+    }
+
     /// Stops this sub-agent, if there is one.
     pub fn cancel(&self, child: SessionId) {
         let Ok(sessions) = self.0.sessions() else { return };

@@ -8,7 +8,7 @@ mod reply;
 mod world;
 
 pub use api::Api;
-pub use http::{Events, Http};
+pub use http::{Call, Events, Http};
 pub use model::{Model, Request};
 pub use process::{Finished, Running, eventually, is_alive, signal};
 pub use reply::{Gate, Reply};

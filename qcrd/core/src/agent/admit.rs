@@ -165,6 +165,11 @@ impl Agent {
 }
 
 impl Prepared {
+    /// Reads may run side by side, and so may work that is only handed to another agent.
+    pub fn may_overlap(&self) -> bool {
+        self.intent.only_reads() || self.call.resumable()
+    }
+
     /// What a person must say yes to each time, no listener may allow for them.
     pub fn can_be_waived(&self) -> bool {
         self.cx.gate().session_scope(&self.intent.effects).is_some()

@@ -21,7 +21,7 @@ impl Agent {
         let mut other = None;
         for open in turn.unfinished().take(MAX_PARALLEL_READS) {
             match self.admit(kit, open) {
-                Admission::Run(prepared) if prepared.intent.only_reads() => reads.push(prepared),
+                Admission::Run(prepared) if prepared.may_overlap() => reads.push(prepared),
                 admission => {
                     other = Some(admission);
                     break;
@@ -29,8 +29,7 @@ impl Agent {
             }
         }
         // A read that has yet to be checked may still join those before it.
-        let may_join =
-            matches!(&other, Some(Admission::Check(next, _)) if next.intent.only_reads());
+        let may_join = matches!(&other, Some(Admission::Check(next, _)) if next.may_overlap());
         let Some(admission) = other.filter(|_| reads.is_empty() || may_join) else {
             return self.run(reads).await;
         };

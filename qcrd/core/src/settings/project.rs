@@ -105,7 +105,7 @@ fn flatten(parent: &Key, values: &Map<String, Value>, entries: &mut Vec<Entry>) 
         let is_section = schema.get("properties").or(schema.get("additionalProperties")).is_some();
         match value {
             // Half of the user's entry for a server, with its keys, must not join half of the project's.
-            _ if parent.parts() == ["mcpServers"] => {
+            _ if parent.parts() == ["mcpServers"] || parent.parts() == ["a2a", "agents"] => {
                 entries.push(Entry { key, value: value.clone() })
             }
             Value::Object(inner) if is_section => flatten(&key, inner, entries),
