@@ -1,5 +1,6 @@
 //! The `qcr` program: a thin client of qcrd.
 
+mod acp;
 mod balances;
 mod budget;
 mod cli;

@@ -49,7 +49,10 @@ pub async fn to_resume(client: &Client, args: &TurnArgs, shell: &Shell) -> Resul
         only_started_by_person: true,
         ..Default::default()
     };
-    let latest = list(client, request, 1).await?.pop();
+    // An editor makes a session as soon as its panel opens. One that had no prompt has no title.
+    let recent = list(client, request, 100).await?;
+    let latest =
+        recent.iter().find(|session| !session.title.is_empty()).or(recent.first()).cloned();
     let none = || {
         Error::Failed(
             "this project has no session to continue; leave out --continue to start one".into(),

@@ -5,6 +5,7 @@
 //! events across such gaps, without losing or repeating one.
 
 mod client;
+pub mod diff;
 mod error;
 mod follow;
 mod launch;

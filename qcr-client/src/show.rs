@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use qcr_proto::v1::{ApprovalMode, SessionState};
+use qcr_proto::v1::{ApprovalMode, InputKind, SessionState};
 
 /// `text` with everything that a terminal would act on written as a visible escape.
 ///
@@ -46,6 +46,16 @@ pub fn dollars(amount: f64) -> String {
     match amount > 0.0 && amount < 0.01 {
         true => format!("${:.4}", amount.max(1e-4)),
         false => format!("${amount:.2}"),
+    }
+}
+
+/// The input as the user would type it.
+pub fn typed(kind: InputKind, text: &str) -> String {
+    match kind {
+        InputKind::Command => format!("!{text}"),
+        InputKind::Plan => format!("/plan {text}"),
+        InputKind::Compact => format!("/compact {text}").trim_end().into(),
+        _ => text.into(),
     }
 }
 

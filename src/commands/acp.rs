@@ -2,11 +2,16 @@
 
 use qcr_client::Client;
 
-use crate::exit::{Error, Result};
+use crate::cli::Choices;
+use crate::exit::Result;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(next_help_heading = "For the sessions that the editor makes")]
+pub struct Args {
+    #[command(flatten)]
+    choices: Choices,
+}
 
-pub async fn run(_client: &Client, _args: Args) -> Result {
-    Err(Error::Failed("this command is not built yet".into()))
+pub async fn run(client: &Client, args: Args) -> Result {
+    crate::acp::serve(client, args.choices.into()).await
 }

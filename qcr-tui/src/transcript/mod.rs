@@ -8,6 +8,7 @@ pub mod todos;
 mod tool;
 
 use qcr_client::show::mode_name;
+pub use qcr_client::show::typed;
 use qcr_proto::v1::event::Kind;
 use qcr_proto::v1::{
     Decision, Event, Input, InputKind, Outcome, Replied, Retracted, SessionOptions, StopReason,
@@ -78,16 +79,6 @@ fn render(event: &Event, detail: Detail, width: usize) -> Vec<Row> {
         }
         Some(Kind::TurnEnded(ended)) => turn_end(ended, width),
         _ => Vec::new(),
-    }
-}
-
-/// The input as the user would type it.
-pub fn typed(kind: InputKind, text: &str) -> String {
-    match kind {
-        InputKind::Command => format!("!{text}"),
-        InputKind::Plan => format!("/plan {text}"),
-        InputKind::Compact => format!("/compact {text}").trim_end().into(),
-        _ => text.into(),
     }
 }
 

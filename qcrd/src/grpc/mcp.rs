@@ -128,7 +128,9 @@ fn entries(servers: Vec<v1::SessionMcpServer>) -> Result<String, Status> {
                 json!({"url": url, "headers": headers})
             }
             None => {
-                return Err(Status::invalid_argument("give each MCP server a name and a transport"));
+                return Err(Status::invalid_argument(
+                    "give each MCP server a name and a transport",
+                ));
             }
         };
         entries.insert(name, entry);
