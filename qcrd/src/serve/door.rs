@@ -10,8 +10,8 @@ use axum::http::StatusCode;
 use futures_util::StreamExt;
 use qcr_core::agent::Command;
 use qcr_core::env::Env;
-use qcr_core::event::{Answer, Decision, Input, Options, Origin, QuestionKind};
-use qcr_core::gate::{Effect, Mode};
+use qcr_core::event::{Answer, Approval, Decision, Input, Options, Origin, QuestionKind};
+use qcr_core::gate::{Class, Effect, Mode};
 use qcr_core::id::{InputId, QuestionId, SessionId};
 use qcr_core::settings::Settings;
 
@@ -117,8 +117,15 @@ impl Door {
         yes: bool,
         words: String,
     ) -> Result<(), SessionError> {
-        let open = self.session(id)?.summary.question.clone().filter(|open| open.id == question_id);
-        if yes && open.is_some_and(|question| loosens(&question.kind)) {
+        let summary = self.session(id)?.summary;
+        let open = summary.question.as_ref().filter(|open| open.id == question_id);
+        let loosens = match open.map(|question| &question.kind) {
+            Some(QuestionKind::Approval(call)) => changes_settings(call),
+            // A plan is carried out in the session's own mode.
+            Some(QuestionKind::Plan(_)) => summary.situation.mode > self.mode()?,
+            _ => false,
+        };
+        if yes && loosens {
             return Err(SessionError::Part(ServeError::Loosens(question_id.to_string()).into()));
         }
         let decision = if yes { Decision::Allow } else { Decision::Deny };
@@ -177,7 +184,8 @@ impl Door {
     }
 }
 
-fn loosens(question: &QuestionKind) -> bool {
+/// Through Config, or by writing to qcr's own files.
+fn changes_settings(call: &Approval) -> bool {
     let is_sensitive = |effect: &Effect| matches!(effect, Effect::Setting { sensitive: true, .. });
-    matches!(question, QuestionKind::Approval(call) if call.intent.effects.iter().any(is_sensitive))
+    call.intent.effects.iter().any(is_sensitive) || call.reason == Class::WriteSettings.to_string()
 }

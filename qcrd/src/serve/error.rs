@@ -29,7 +29,7 @@ pub enum ServeError {
     Environment(io::Error),
     #[error("the system gave no random bytes for a token: {0}")]
     Random(getrandom::Error),
-    #[error("this changes what qcr may do, so only its user can allow it: run `qcr approve {0}`")]
+    #[error("this goes beyond the served mode and rules; allow it in a terminal: qcr approve {0}")]
     Loosens(String),
     #[error(transparent)]
     Session(#[from] SessionError),
