@@ -3,10 +3,10 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use git2::{ErrorCode, Repository, WorktreeAddOptions};
+use git2::{BranchType, ErrorCode, Repository, WorktreeAddOptions};
 use qcr_core::paths::WORKTREE_SOURCE;
 use qcr_store::Worktree;
 
@@ -20,19 +20,30 @@ pub fn make(worktree: &Worktree, source: &Path) -> Result {
         .and_then(|()| fs::write(folder.join(WORKTREE_SOURCE), source.as_os_str().as_bytes()))
         .map_err(WorktreeError::at(folder))?;
     let repository = Repository::open(&worktree.repository)?;
-    let base = repository.revparse_single(&worktree.base)?.peel_to_commit()?;
-    let branch = patiently(|| repository.branch(&worktree.branch, &base, false))?;
+    let branch = match repository.find_branch(&worktree.branch, BranchType::Local) {
+        Err(error) if error.code() == ErrorCode::NotFound => {
+            let base = repository.revparse_single(&worktree.base)?.peel_to_commit()?;
+            patiently(|| repository.branch(&worktree.branch, &base, false))?
+        }
+        found => found?,
+    };
     let mut options = WorktreeAddOptions::new();
     options.reference(Some(branch.get()));
     repository.worktree(&worktree.branch, &worktree.path, Some(&options))?;
     Ok(())
 }
 
-/// Removes whatever there is of it, with its branch.
-pub fn wipe(worktree: &Worktree) -> Result {
+/// Removes whatever there is of it but its branch.
+pub fn clear(worktree: &Worktree) -> Result {
     for directory in [folder(worktree), &git_directory(worktree)] {
         unless_absent(fs::remove_dir_all(directory)).map_err(WorktreeError::at(directory))?;
     }
+    Ok(())
+}
+
+/// Removes its branch too.
+pub fn wipe(worktree: &Worktree) -> Result {
+    clear(worktree)?;
     let repository = match Repository::open(&worktree.repository) {
         Err(error) if error.code() == ErrorCode::NotFound => return Ok(()),
         opened => opened?,
@@ -49,7 +60,7 @@ pub fn wipe(worktree: &Worktree) -> Result {
 }
 
 /// Where git keeps this worktree's index, HEAD and submodules.
-pub fn git_directory(worktree: &Worktree) -> std::path::PathBuf {
+pub fn git_directory(worktree: &Worktree) -> PathBuf {
     worktree.repository.join("worktrees").join(&worktree.branch)
 }
 

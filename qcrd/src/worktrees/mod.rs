@@ -7,12 +7,14 @@ mod checkout;
 mod disk;
 mod error;
 mod git;
+mod keeper;
 mod steps;
 mod work;
 
 use std::sync::Arc;
 
 use qcr_core::id::SessionId;
+use qcr_core::listener::Listener;
 use qcr_core::state::Status;
 use qcr_store::{Row, Worktree};
 
@@ -165,6 +167,10 @@ impl Worktrees {
 }
 
 impl Part for Worktrees {
+    fn listener(self: Arc<Self>) -> Option<Box<dyn Listener>> {
+        Some(Box::new(keeper::Keeper(self)))
+    }
+
     fn before_delete(&self, row: &Row) -> std::result::Result<(), SessionError> {
         self.0.with(&row.id, |worktree| remove(&self.0, worktree, false))?;
         Ok(())

@@ -97,6 +97,18 @@ impl Steps {
         self.bring(worktree, &checkout, tip, &format!("Bring {} up to date", worktree.branch))
     }
 
+    /// Checks its branch out again if its directory is gone. Tells whether it was.
+    pub fn restore(&self, worktree: &Worktree, source: &Path) -> Result<bool> {
+        if worktree.path.exists() {
+            return Ok(false);
+        }
+        self.begin(worktree, Action::Restore)?;
+        disk::clear(worktree)?;
+        disk::make(worktree, source)?;
+        self.site.store.set_worktree_step(&worktree.session, None)?;
+        Ok(true)
+    }
+
     pub fn remove(&self, worktree: &Worktree) -> Result {
         self.begin(worktree, Action::Remove)?;
         self.conclude(worktree, &Action::Remove)
@@ -129,7 +141,9 @@ impl Steps {
         let began = SystemTime::UNIX_EPOCH + Duration::from_millis(step.began_at.unsigned_abs());
         let is_stale = |taken| taken + CLOCK_SLACK >= began && taken < self.started;
         match &step.action {
-            Action::Make | Action::Remove => disk::unlock_branch(worktree, &is_stale)?,
+            Action::Make | Action::Restore | Action::Remove => {
+                disk::unlock_branch(worktree, &is_stale)?
+            }
             Action::Advance { checkout, .. } if checkout.exists() => {
                 disk::unlock_checkout(&git::open(checkout)?, &is_stale)?
             }
@@ -148,6 +162,7 @@ impl Steps {
         let store = &self.site.store;
         match action {
             Action::Make if store.session(&worktree.session)?.is_some() => {}
+            Action::Restore => disk::clear(worktree)?,
             Action::Make | Action::Remove => {
                 disk::wipe(worktree)?;
                 return Ok(store.forget_worktree(worktree)?);

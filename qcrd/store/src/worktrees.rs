@@ -35,6 +35,8 @@ pub struct Step {
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Make,
+    /// It is checked out again, after someone deleted its directory.
+    Restore,
     Remove,
     /// The checkout goes from one commit to another.
     Advance {
