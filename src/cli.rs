@@ -93,6 +93,9 @@ pub struct TurnArgs {
     /// Go on with a session, by its id, the start of it, or its title
     #[arg(short, long, value_name = "ID")]
     pub resume: Option<String>,
+    /// Work in a fresh git worktree; `qcr session merge` brings the work home
+    #[arg(short, long, conflicts_with_all = ["continue_", "resume", "ephemeral"])]
+    pub worktree: bool,
     #[command(flatten)]
     pub choices: Choices,
     #[command(flatten)]

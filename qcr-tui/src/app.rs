@@ -63,7 +63,8 @@ impl Signals {
 impl App {
     pub fn open(client: Client, start: Start, limits: crate::Limits) -> Result<Self, Error> {
         let (keys, problems) = Keymap::load(client.home().path(), dirs::home_dir().as_deref());
-        let daemon = Daemon::new(client, Shell::current()?, limits);
+        let mut daemon = Daemon::new(client, Shell::current()?, limits);
+        daemon.makes_worktrees = matches!(start, Start::New { worktree: true, .. });
         let signals = Signals::listen()?;
         let terminal = Terminal::open()?;
         let width = terminal.size().width;
@@ -72,7 +73,7 @@ impl App {
         // Someone who merely looks in is not asked about the project.
         let starts_work = matches!(start, Start::New { .. } | Start::Resume { .. });
         let (link, prompt) = match start {
-            Start::New { options, prompt } => (Some(Link::create(&daemon, options)), prompt),
+            Start::New { options, prompt, .. } => (Some(Link::create(&daemon, options)), prompt),
             Start::Resume { session, prompt } => (Some(Link::resume(&daemon, session)), prompt),
             Start::Attach { session } => (Some(Link::attach(&daemon, session)), None),
             Start::Dashboard => (None, None),

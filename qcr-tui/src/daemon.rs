@@ -34,13 +34,16 @@ pub struct Daemon {
     pub client: Client,
     /// The shell that started this program, for the sessions that it makes.
     pub shell: Rc<Shell>,
+    /// Each of those gets a worktree of its own.
+    pub makes_worktrees: bool,
     limits: Rc<RefCell<Limits>>,
     woken: Rc<Notify>,
 }
 
 impl Daemon {
     pub fn new(client: Client, shell: Shell, limits: Limits) -> Self {
-        Self { client, shell: Rc::new(shell), limits: Rc::new(limits.into()), woken: Rc::default() }
+        let (shell, limits) = (Rc::new(shell), Rc::new(limits.into()));
+        Self { client, shell, makes_worktrees: false, limits, woken: Rc::default() }
     }
 
     /// Sends an input, under this window's limits if it is work for the model.
@@ -117,6 +120,7 @@ impl Daemon {
             directory: self.shell.directory.clone(),
             environment: Some(self.shell.environment.clone()),
             options: Some(options),
+            worktree: self.makes_worktrees,
         };
         Ok(call!(self.ask, sessions.create_session, request).await?.session.unwrap_or_default())
     }

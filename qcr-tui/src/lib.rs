@@ -34,8 +34,8 @@ rust_i18n::i18n!("locales", fallback = "en");
 
 /// What to show first.
 pub enum Start {
-    /// A session that is made at its first prompt.
-    New { options: SessionOptions, prompt: Option<String> },
+    /// A session that is made at its first prompt. With `worktree`, it and each later one get their own.
+    New { options: SessionOptions, prompt: Option<String>, worktree: bool },
     /// A session that this shell has taken over, environment included.
     Resume { session: Session, prompt: Option<String> },
     /// A session that keeps the environment it has.

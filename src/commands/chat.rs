@@ -22,7 +22,7 @@ pub async fn start(client: Client, args: TurnArgs) -> Result {
     let limits = Limits { budget: args.budget.budget(), until: args.until.clone() };
     let (options, prompt) = (args.options(), args.prompt);
     let start = match resumed {
-        None => Start::New { options, prompt },
+        None => Start::New { options, prompt, worktree: args.worktree },
         Some(session) => Start::Resume {
             session: sessions::take_over(&client, &session.id, options, &shell).await?,
             prompt,

@@ -126,6 +126,10 @@ impl Run<'_> {
             shell.environment.variables.insert("QCR_TRUST_PROJECT".into(), shell.directory.clone());
         }
         self.session = open_session(self.client, args, &shell).await?;
+        if !self.session.worktree.is_empty() {
+            let (id, path) = (short_id(&self.session.id), brief(&self.session.worktree, 4096));
+            note(&format!("Working in {path}; `qcr session merge {id}` brings the work home."));
+        }
         let format = self.options.output_format.unwrap_or_default();
         if format == Format::StreamJson && !self.options.detach {
             output::json(&json::init(&self.session, &self.tool_names(&shell).await?))?;
@@ -292,6 +296,7 @@ async fn open_session(client: &Client, args: TurnArgs, shell: &Shell) -> Result<
                 directory: shell.directory.clone(),
                 environment: Some(shell.environment.clone()),
                 options: Some(options),
+                worktree: args.worktree,
             };
             let made = client
                 .call(request, |rpc, q| async move { rpc.sessions().create_session(q).await });

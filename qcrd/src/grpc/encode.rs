@@ -32,7 +32,12 @@ pub fn session(View { id, summary, clients, fault, damaged }: View) -> v1::Sessi
         id: id.to_string(),
         title: summary.title.clone(),
         directory: summary.directory.display().to_string(),
-        project: summary.project.display().to_string(),
+        project: summary.main_project().display().to_string(),
+        worktree: summary
+            .source
+            .as_ref()
+            .map(|_| summary.project.display().to_string())
+            .unwrap_or_default(),
         state: state.into(),
         provider: summary.model.provider.clone(),
         model: summary.model.model.clone(),

@@ -75,7 +75,8 @@ pub async fn serve(
     let records = RecordServiceServer::new(records::Service(sessions.clone()));
     let settings = SettingsServiceServer::new(settings::Service(sessions.clone()));
     let trust = TrustServiceServer::new(trust::Service(sessions.clone()));
-    let session_service = SessionServiceServer::new(sessions::Service(sessions));
+    let session_service =
+        SessionServiceServer::new(sessions::Service(sessions, parts.worktrees.clone()));
     Server::builder()
         .add_service(checkpoints)
         .add_service(DaemonServiceServer::new(daemon))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use qcr_core::id::SessionId;
-use qcr_core::paths::{follow_links, project_root};
+use qcr_core::paths::follow_links;
 use qcr_core::text::one_line;
 use qcr_proto::v1::record_service_server::RecordService;
 use qcr_proto::{MAX_IMPORT_BYTES, v1};
@@ -48,7 +48,8 @@ impl RecordService for Service {
             ));
         }
         let search = move |sessions: &Sessions| {
-            let (project, limit) = (project(&directory)?, decode::page_size(limit) as usize);
+            let (project, limit) =
+                (project(sessions, &directory)?, decode::page_size(limit) as usize);
             let found =
                 sessions.store().search(&query, project.as_deref(), limit + 1).map_err(status)?;
             let has_more = found.len() > limit;
@@ -126,7 +127,7 @@ impl RecordService for Service {
     ) -> Reply<v1::GetUsageResponse> {
         let request = request.into_inner();
         let sum = move |sessions: &Sessions| {
-            usage::get(sessions, &request, project(&request.directory)?.as_deref())
+            usage::get(sessions, &request, project(sessions, &request.directory)?.as_deref())
         };
         self.blocking(sum).await.map(Response::new)
     }
@@ -147,11 +148,11 @@ impl From<RecordError> for Status {
 }
 
 /// The project that holds `directory`, unless that is empty.
-fn project(directory: &str) -> Result<Option<PathBuf>, Status> {
+fn project(sessions: &Sessions, directory: &str) -> Result<Option<PathBuf>, Status> {
     let resolved = (!directory.is_empty()).then(|| follow_links(Path::new(directory))).transpose();
     let resolved =
         resolved.map_err(|error| Status::invalid_argument(format!("directory: {error}")))?;
-    Ok(resolved.map(|directory| project_root(&directory).into()))
+    Ok(resolved.map(|directory| sessions.workshop().main_project(&directory)))
 }
 
 fn hit(sessions: &Sessions, Hit { row, cursor, speaker, snippet }: Hit) -> v1::SearchHit {

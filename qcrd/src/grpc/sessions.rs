@@ -7,7 +7,7 @@ use futures_util::stream::BoxStream;
 use qcr_core::agent::{Command, EnvChange};
 use qcr_core::event::Answer;
 use qcr_core::id::SessionId;
-use qcr_core::paths::{follow_links, project_root};
+use qcr_core::paths::follow_links;
 use qcr_core::settings;
 use qcr_core::state::Status as State;
 use qcr_proto::v1::session_service_server::SessionService;
@@ -18,8 +18,9 @@ use tonic::{Request, Response, Status};
 use super::status::{Reply, from_person, status};
 use super::{decode, editor, encode, streams};
 use crate::sessions::{Sessions, View};
+use crate::worktrees::Worktrees;
 
-pub struct Service(pub Arc<Sessions>);
+pub struct Service(pub Arc<Sessions>, pub Arc<Worktrees>);
 
 impl Service {
     async fn submit(&self, mut request: v1::PromptRequest) -> Result<v1::PromptResponse, Status> {
@@ -47,7 +48,12 @@ impl SessionService for Service {
         &self,
         request: Request<v1::CreateSessionRequest>,
     ) -> Reply<v1::CreateSessionResponse> {
-        let view = self.0.create(decode::new_session(from_person(request)?)?)?;
+        let request = from_person(request)?;
+        let (in_worktree, new) = (request.worktree, decode::new_session(request)?);
+        let view = match in_worktree {
+            true => self.0.view(self.1.create(new).await?),
+            false => self.0.create(new)?,
+        };
         Ok(Response::new(v1::CreateSessionResponse { session: Some(encode::session(view)) }))
     }
 
@@ -57,10 +63,10 @@ impl SessionService for Service {
     ) -> Reply<v1::PreviewSessionResponse> {
         let v1::PreviewSessionRequest { directory, environment, options } = request.into_inner();
         let new = decode::new_session(v1::CreateSessionRequest {
-            session_id: String::new(),
             directory,
             environment,
             options,
+            ..Default::default()
         })?;
         let places = self.0.workshop().new_places(&new.id, &new.directory, &new.env);
         let loaded = places.ok().and_then(|places| settings::load(&places, &new.env).ok());
@@ -99,8 +105,9 @@ impl SessionService for Service {
         let directory = directory
             .transpose()
             .map_err(|error| Status::invalid_argument(format!("directory: {error}")))?;
+        let project = directory.map(|directory| self.0.workshop().main_project(&directory));
         let filter = Filter {
-            project: directory.as_deref().map(project_root),
+            project: project.as_deref(),
             status: match request.state() {
                 SessionState::Idle => Some(State::Idle),
                 SessionState::Running => Some(State::Running),

@@ -61,7 +61,7 @@ pub async fn import(client: &Client, args: Import) -> Result {
     let Shell { directory, environment } = Shell::current()?;
     let environment = Some(environment);
     let session =
-        CreateSessionRequest { session_id: new_id(), directory, environment, options: None };
+        CreateSessionRequest { session_id: new_id(), directory, environment, ..Default::default() };
     let made = client.call((session, Arc::new(file)), |rpc, (session, file)| async move {
         let first = ImportSessionRequest { session: Some(session), data: Vec::new() };
         let pieces = (0..file.len()).step_by(PIECE_BYTES).map(move |start| ImportSessionRequest {

@@ -5,7 +5,7 @@ use std::io;
 use clap::Args;
 use qcr_client::Client;
 use qcr_client::show::printable;
-use qcr_proto::v1::{FileChange, FileChangeKind, GetDiffRequest};
+use qcr_proto::v1::{DiffWorktreeRequest, FileChange, FileChangeKind, GetDiffRequest};
 use serde_json::{Value, json};
 
 use super::Named;
@@ -28,21 +28,31 @@ pub struct Diff {
 }
 
 pub async fn run(client: &Client, args: Diff) -> Result {
-    let session_id = sessions::find(client, &args.session.id).await?.id;
-    let request = GetDiffRequest { session_id, checkpoint: args.checkpoint };
-    let mut diff =
-        client.call(request, |rpc, q| async move { rpc.checkpoints().get_diff(q).await }).await?;
-    warn(&diff.warnings);
+    let session = sessions::find(client, &args.session.id).await?;
+    let mut files = if session.worktree.is_empty() || args.checkpoint.is_some() {
+        let request = GetDiffRequest { session_id: session.id, checkpoint: args.checkpoint };
+        let diff = client
+            .call(request, |rpc, q| async move { rpc.checkpoints().get_diff(q).await })
+            .await?;
+        warn(&diff.warnings);
+        diff.files
+    } else {
+        let request = DiffWorktreeRequest { session_id: session.id };
+        client
+            .call(request, |rpc, q| async move { rpc.worktrees().diff_worktree(q).await })
+            .await?
+            .files
+    };
     if args.names {
-        diff.files.iter_mut().for_each(|file| file.diff.clear());
+        files.iter_mut().for_each(|file| file.diff.clear());
     }
     if args.listing.json {
-        return Ok(output::json(&diff.files.iter().map(to_json).collect())?);
+        return Ok(output::json(&files.iter().map(to_json).collect())?);
     }
-    if diff.files.is_empty() {
+    if files.is_empty() {
         note("No changes to files.");
     }
-    Ok(diff.files.iter().try_for_each(print)?)
+    Ok(files.iter().try_for_each(print)?)
 }
 
 pub fn print(file: &FileChange) -> io::Result<()> {

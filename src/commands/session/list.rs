@@ -80,6 +80,7 @@ pub fn to_json(session: &Session) -> Value {
         "state": state_name(session.state()),
         "directory": session.directory,
         "project": session.project,
+        "worktree": Some(&session.worktree).filter(|path| !path.is_empty()),
         "branch": non_empty(&session.branch),
         "provider": session.provider,
         "model": session.model,

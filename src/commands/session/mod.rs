@@ -8,11 +8,12 @@ mod rewind;
 mod search;
 mod show;
 mod undo;
+mod worktree;
 
 use clap::{Args, Subcommand};
 use qcr_client::Client;
 use qcr_client::show::short_id;
-use qcr_proto::v1::{CancelRequest, DeleteSessionRequest, SessionState};
+use qcr_proto::v1::{CancelRequest, DeleteSessionRequest, RemoveWorktreeRequest, SessionState};
 
 use crate::cli::{Choices, Listing, TurnArgs};
 use crate::exit::{Error, Result, as_turn};
@@ -43,10 +44,20 @@ pub enum Command {
         #[command(flatten)]
         choices: Choices,
     },
-    /// Delete a session and its transcript for good
-    Delete(Named),
-    /// Show what a session changed in files
+    /// Delete a session, its transcript and its worktree for good
+    Delete {
+        #[command(flatten)]
+        session: Named,
+        /// Discard the work in its worktree that is not merged
+        #[arg(long)]
+        force: bool,
+    },
+    /// Show what a session changed in files; for one in a worktree, what a merge would bring
     Diff(diff::Diff),
+    /// Merge the work in a session's worktree into the checkout that it came from
+    Merge(worktree::Merge),
+    /// List the sessions' worktrees
+    Worktrees(Listing),
     /// Take back what the last turn did to files
     Undo(undo::Undo),
     /// Take files and conversation back to before a turn, or list the turns
@@ -73,7 +84,9 @@ pub async fn run(client: Client, command: Command) -> Result {
         Command::Show { session, listing } => show::run(&client, &session.id, listing.json).await,
         Command::Wait(session) => wait(&client, &session.id).await,
         Command::Cancel(session) => cancel(&client, &session.id).await,
-        Command::Delete(session) => delete(&client, &session.id).await,
+        Command::Delete { session, force } => delete(&client, &session.id, force).await,
+        Command::Merge(args) => worktree::merge(&client, args).await,
+        Command::Worktrees(listing) => worktree::list(&client, listing).await,
         Command::Diff(args) => diff::run(&client, args).await,
         Command::Undo(args) => undo::run(&client, args).await,
         Command::Rewind(args) => rewind::run(&client, args).await,
@@ -128,8 +141,14 @@ async fn cancel(client: &Client, query: &str) -> Result {
     })?)
 }
 
-async fn delete(client: &Client, query: &str) -> Result {
+async fn delete(client: &Client, query: &str, force: bool) -> Result {
     let id = sessions::find(client, query).await?.id;
+    if force {
+        let request = RemoveWorktreeRequest { session_id: id.clone(), force };
+        client
+            .call(request, |rpc, q| async move { rpc.worktrees().remove_worktree(q).await })
+            .await?;
+    }
     let request = DeleteSessionRequest { session_id: id.clone() };
     client.call(request, |rpc, q| async move { rpc.sessions().delete_session(q).await }).await?;
     Ok(line(&format!("deleted session {}", short_id(&id)))?)

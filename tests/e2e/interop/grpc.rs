@@ -41,7 +41,7 @@ fn the_python_example_streams_approves_and_cancels() {
     let generate = "mcp-python -m grpc_tools.protoc -I \"$0\" --python_out=\"$1\" \
         --grpc_python_out=\"$1\" \"$0\"/qcr/v1/*.proto";
     run(&world, "sh", &["-c", generate, &format!("{ROOT}/proto"), &stubs]).ok();
-    let start = |prompt| {
+    let start = |prompt: &str| {
         let mut command = world.program("mcp-python");
         Running::start(
             command.args([&format!("{ROOT}/examples/client.py"), prompt]).stdin(Stdio::piped()),
