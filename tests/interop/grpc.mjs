@@ -30,6 +30,10 @@ const sessionId = session.id;
 async function turn(text, onDelta) {
   const { after } = await call("prompt", { sessionId, text });
   const stream = sessions.follow({ sessionId, after, deltas: true });
+  // Cancelling the stream, as below, ends it with an error.
+  stream.on("error", (error) => {
+    if (error.code !== grpc.status.CANCELLED) throw error;
+  });
   for await (const { events = [], deltas = [] } of stream) {
     for (const event of events) {
       if (event.kind === "asked") {
@@ -38,6 +42,7 @@ async function turn(text, onDelta) {
       } else if (event.kind === "callFinished") {
         say(event.callFinished.status);
       } else if (event.kind === "turnEnded") {
+        stream.cancel();
         return say(event.turnEnded.outcome);
       }
     }

@@ -41,11 +41,14 @@ fn the_python_example_streams_approves_and_cancels() {
     let generate = "mcp-python -m grpc_tools.protoc -I \"$0\" --python_out=\"$1\" \
         --grpc_python_out=\"$1\" \"$0\"/qcr/v1/*.proto";
     run(&world, "sh", &["-c", generate, &format!("{ROOT}/proto"), &stubs]).ok();
+    // A shell starts background jobs, perhaps these tests, with Ctrl-C ignored.
+    let launch = "import runpy, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_path(sys.argv.pop(1), run_name='__main__')";
+    let example = format!("{ROOT}/examples/client.py");
     let start = |prompt: &str| {
         let mut command = world.program("mcp-python");
-        Running::start(
-            command.args([&format!("{ROOT}/examples/client.py"), prompt]).stdin(Stdio::piped()),
-        )
+        Running::start(command.args(["-c", launch, &example, prompt]).stdin(Stdio::piped()))
     };
 
     let mut client = start("write the file");
