@@ -29,7 +29,7 @@ impl Parts {
         let inbox = Arc::new(Inbox::new(site.clone()));
         let schedules = Arc::new(Schedules::new(site.clone(), inbox.clone()));
         let worktrees = Arc::new(Worktrees::new(site.clone()));
-        let teams = Arc::new(Teams::new(site.clone()));
+        let teams = Arc::new(Teams::new(site.clone(), worktrees.clone()));
         let serve = Arc::new(Serve::new(site.clone()));
         let remote_agents = Arc::new(RemoteAgents::new(site.clone(), inbox.clone()));
         Self { budgets, schedules, inbox, worktrees, teams, serve, remote_agents }
@@ -38,7 +38,8 @@ impl Parts {
     pub fn all(&self) -> Vec<Arc<dyn Part>> {
         let Self { budgets, schedules, inbox, worktrees, teams, serve, remote_agents } =
             self.clone();
-        vec![budgets, schedules, inbox, worktrees, teams, serve, remote_agents]
+        // A team may refuse its lead's deletion, so it is asked before anything is removed.
+        vec![teams, budgets, schedules, inbox, worktrees, serve, remote_agents]
     }
 
     /// Starts their own work, once the sessions are recovered.

@@ -27,7 +27,7 @@ pub struct SessionEnv {
 
 pub struct Environments {
     store: Arc<Store>,
-    /// For sessions with work or schedules, so that it outlives the daemon. An ephemeral daemon has none.
+    /// For sessions with work, schedules or a team, so that it outlives the daemon. An ephemeral daemon has none.
     directory: Option<PathBuf>,
     /// Tells this home's files from those of others.
     prefix: String,
@@ -59,7 +59,7 @@ impl Environments {
 
     pub fn remember(&self, id: &SessionId, mut env: SessionEnv) {
         if env.is_whole
-            && self.has_schedules(id)
+            && self.can_be_woken(id)
             && let Err(error) = self.save(id, &env.variables)
         {
             tracing::warn!(session = %id, "cannot save the environment: {error}");
@@ -134,9 +134,9 @@ impl Environments {
         fs::rename(partial, path)
     }
 
-    /// The file stays for as long as the session has schedules.
+    /// The file stays for as long as the session has schedules or leads a team.
     pub fn unsave(&self, id: &SessionId) {
-        if self.has_schedules(id) {
+        if self.can_be_woken(id) {
             return;
         }
         if let Some(Err(error)) = self.file(id).as_deref().map(remove) {
@@ -149,8 +149,10 @@ impl Environments {
         self.unsave(id);
     }
 
-    fn has_schedules(&self, id: &SessionId) -> bool {
-        let has = self.store.has_schedules(id);
+    /// By a schedule or by its team's mail, neither of which brings a key.
+    fn can_be_woken(&self, id: &SessionId) -> bool {
+        let has =
+            self.store.has_schedules(id).and_then(|has| Ok(has || self.store.leads_team(id)?));
         has.inspect_err(|error| tracing::warn!(session = %id, "{error}")).unwrap_or(false)
     }
 

@@ -1,0 +1,85 @@
+//! Watching a team, for the commands that wait for one.
+
+use std::time::Duration;
+
+use qcr_client::Client;
+use qcr_client::show::short_id;
+use qcr_proto::v1::{
+    Session, StopTeammatesRequest, Team, TeamTaskStatus, WatchTeamRequest, WatchTeamResponse,
+};
+use tonic::{Status, Streaming};
+
+use crate::exit::Result;
+use crate::output::note;
+
+/// Streams that break in a row, before giving up.
+const MAX_BREAKS: u32 = 5;
+
+pub struct Watch<'a> {
+    client: &'a Client,
+    request: WatchTeamRequest,
+    stream: Option<Streaming<WatchTeamResponse>>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(client: &'a Client, session: &str) -> Self {
+        Self { client, request: WatchTeamRequest { session_id: session.into() }, stream: None }
+    }
+
+    /// The team as it is, and then after each change. It may be dropped in a `select!`.
+    pub async fn next(&mut self) -> Result<Team> {
+        let mut breaks = 0;
+        loop {
+            let stream = match &mut self.stream {
+                Some(stream) => stream,
+                None => {
+                    let open =
+                        |rpc: qcr_client::Rpc, q| async move { rpc.teams().watch_team(q).await };
+                    self.stream.insert(self.client.call(self.request.clone(), open).await?)
+                }
+            };
+            let failure = match stream.message().await {
+                Ok(Some(update)) => return Ok(update.team.unwrap_or_default()),
+                Ok(None) => Status::unavailable("the stream ended"),
+                Err(status) => status,
+            };
+            (self.stream, breaks) = (None, breaks + 1);
+            if breaks == MAX_BREAKS {
+                return Err(qcr_client::Error::from(failure).into());
+            }
+            tokio::time::sleep(Duration::from_millis(10 << breaks)).await;
+        }
+    }
+}
+
+/// Returns the names of those that it stopped.
+pub async fn stop(client: &Client, session: &str, name: Option<String>) -> Result<Vec<String>> {
+    let request =
+        StopTeammatesRequest { session_id: session.into(), name: name.unwrap_or_default() };
+    let stop = client.call(request, |rpc, q| async move { rpc.teams().stop_teammates(q).await });
+    Ok(stop.await?.names)
+}
+
+pub fn lead(team: &Team) -> Session {
+    team.members.first().and_then(|lead| lead.session.clone()).unwrap_or_default()
+}
+
+pub fn unfinished(team: &Team) -> usize {
+    team.tasks.iter().filter(|task| task.status() != TeamTaskStatus::Completed).count()
+}
+
+/// The members whose turn has stopped at a question.
+pub fn asking(team: &Team) -> impl Iterator<Item = &Session> {
+    let sessions = team.members.iter().filter_map(|member| member.session.as_ref());
+    sessions.filter(|session| session.question.is_some() && !session.turn_input_id.is_empty())
+}
+
+/// For a team that has come to rest.
+pub fn note_unfinished(team: &Team) {
+    if let left @ 1.. = unfinished(team) {
+        let id = short_id(&lead(team).id).to_owned();
+        note(&format!(
+            "qcr: the team is idle with tasks unfinished: {left}; see `qcr team show {id}`"
+        ));
+    }
+}
