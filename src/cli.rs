@@ -38,8 +38,8 @@ pub enum Command {
     /// Add, list and sign in to MCP servers
     #[command(subcommand)]
     Mcp(crate::commands::mcp::Command),
-    /// List what waits for you: approvals, questions, plans and paused turns
-    Inbox(Listing),
+    /// List what waits for you: approvals, questions, plans, failures and finished work
+    Inbox(inbox::Args),
     /// Say yes to something in the inbox
     Approve(inbox::Approve),
     /// Say no to something in the inbox

@@ -37,7 +37,7 @@ pub async fn run(cli: Cli) -> Result {
         Some(Command::Session(command)) => session::run(client()?, command).await,
         Some(Command::Job(command)) => job::run(&client()?, command).await,
         Some(Command::Mcp(command)) => mcp::run(&client()?, command).await,
-        Some(Command::Inbox(listing)) => inbox::list(&client()?, listing.json).await,
+        Some(Command::Inbox(args)) => inbox::run(&client()?, args).await,
         Some(Command::Approve(args)) => inbox::approve(&client()?, args).await,
         Some(Command::Deny(args)) => inbox::deny(&client()?, args).await,
         Some(Command::Auth(command)) => auth::run(&client()?, command).await,

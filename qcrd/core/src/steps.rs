@@ -62,6 +62,8 @@ impl Steps {
     /// The sessions that have a step under way, each once.
     pub fn busy(&self) -> Vec<SessionId> {
         let mut ids: Vec<_> = self.0.borrow().open.values().map(|(id, _)| id.clone()).collect();
+        // The daemon's own work has no session.
+        ids.retain(|id| !id.as_str().is_empty());
         ids.sort_by(|a, b| a.as_str().cmp(b.as_str()));
         ids.dedup();
         ids

@@ -96,7 +96,7 @@ fn checkpoint(checkpoint: Checkpoint) -> v1::Checkpoint {
     }
 }
 
-fn file(FileChange { name, kind, diff, note }: FileChange) -> v1::FileChange {
+pub fn file(FileChange { name, kind, diff, note }: FileChange) -> v1::FileChange {
     let kind = match kind {
         ChangeKind::Added => FileChangeKind::Added,
         ChangeKind::Modified => FileChangeKind::Modified,

@@ -39,7 +39,7 @@ use self::changes::Changes;
 pub use self::changes::Watcher;
 pub use self::create::{Choices, NewSession};
 pub use self::envs::{Environments, SessionEnv};
-pub use self::error::SessionError;
+pub use self::error::{RewindError, SessionError};
 pub use self::offspring::Offspring;
 pub use self::part::{Link, OutsideAgent, Part};
 pub use self::reader::{Delta, DeltaKind, News, Reader};
@@ -206,7 +206,13 @@ impl Sessions {
         let mut following = self.hold(id)?;
         following.is_client = true;
         following.feed.update_state(|live| live.clients += 1);
+        self.services.parts.iter().for_each(|part| part.attached(id));
         Ok(following)
+    }
+
+    /// How many clients follow the session.
+    pub fn clients(&self, id: &SessionId) -> u32 {
+        self.slots().get(id).map_or(0, |slot| slot.feed.live().clients)
     }
 
     /// Keeps the session's feed at hand, without counting as a client.
@@ -386,10 +392,11 @@ impl View {
 
 impl Drop for Following {
     fn drop(&mut self) {
-        let mut slots = self.sessions.slots();
         if self.is_client {
             self.feed.update_state(|live| live.clients -= 1);
+            self.sessions.services.parts.iter().for_each(|part| part.detached());
         }
+        let mut slots = self.sessions.slots();
         slots.entry(self.row.id.clone()).and_modify(|slot| slot.holds -= 1);
         drop_if_unused(&mut slots, &self.row.id, self.sessions.workshop());
     }

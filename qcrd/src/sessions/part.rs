@@ -43,6 +43,12 @@ pub trait Part: Send + Sync {
     /// Sees each commit, on the session's task, so it must be quick. A crash can come between the two.
     fn committed(&self, _id: &SessionId, _entries: &[Entry], _summary: &Summary) {}
 
+    /// A client has begun to follow this session.
+    fn attached(&self, _id: &SessionId) {}
+
+    /// A client has stopped following one.
+    fn detached(&self) {}
+
     /// An error keeps the session.
     fn before_delete(&self, _row: &Row) -> Result<(), SessionError> {
         Ok(())

@@ -125,7 +125,7 @@ impl Sessions {
         response
     }
 
-    pub(super) fn ledger(&self, row: &Row) -> Ledger {
+    pub fn ledger(&self, row: &Row) -> Ledger {
         let (workshop, summary) = (self.workshop(), &row.summary);
         let places =
             workshop.places(&row.id, &summary.directory, &summary.project, &Env::default());

@@ -171,6 +171,7 @@ impl Log {
         self.store.write(|db| {
             insert(db, self.key, entries)?;
             spending::record(db, &self.id, entries, summary)?;
+            crate::inbox::record(db, &self.id, entries, summary)?;
             if ends_draft && self.has_draft {
                 db.prepare_cached("DELETE FROM drafts WHERE session = ?")?.execute([self.key])?;
             }

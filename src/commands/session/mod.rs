@@ -1,7 +1,7 @@
 //! `qcr session`.
 
 mod copy;
-mod diff;
+pub mod diff;
 mod export;
 mod list;
 mod rewind;

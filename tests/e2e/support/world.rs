@@ -170,11 +170,21 @@ impl World {
         serde_json::from_value(self.qcr(&["session", "list", "--json"]).json()).unwrap()
     }
 
-    /// Waits for something in the inbox, and returns the oldest item.
+    pub fn inbox(&self) -> Vec<Value> {
+        serde_json::from_value(self.qcr(&["inbox", "--json"]).json()).unwrap()
+    }
+
+    /// The items of the inbox that wait for an answer.
+    pub fn questions(&self) -> Vec<Value> {
+        let is_news = |item: &Value| {
+            ["finished", "failed", "notice"].map(Value::from).contains(&item["kind"])
+        };
+        self.inbox().into_iter().filter(|item| !is_news(item)).collect()
+    }
+
+    /// Waits for a question in the inbox, and returns the oldest.
     pub fn question(&self) -> Value {
-        eventually("a question in the inbox", || {
-            self.qcr(&["inbox", "--json"]).json().get(0).cloned()
-        })
+        eventually("a question in the inbox", || self.questions().into_iter().next())
     }
 
     /// Waits for a question and says yes.

@@ -35,6 +35,10 @@ pub struct Summary {
     pub queued: Vec<Queued>,
     /// The input that began the turn in progress, and when.
     pub turn: Option<(InputId, i64)>,
+    /// Where the latest turn began.
+    pub turn_cursor: u64,
+    /// The schedule that started the latest turn.
+    pub schedule: Option<String>,
     /// How the last turn ended, and why.
     pub last: Option<(Outcome, String)>,
     /// How many turns in a row a report has started. A team's mail has a cap of its own.
@@ -55,6 +59,8 @@ pub struct Queued {
     pub preview: String,
     /// Text that outlived its turn, as after a cancel. It starts no turn, and goes with the next prompt.
     pub held: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,6 +148,7 @@ impl Summary {
                     kind: input.kind,
                     preview,
                     held: input.held,
+                    schedule: input.terms.as_ref().and_then(|terms| terms.schedule.clone()),
                 });
             }
             Event::InputWithdrawn(id) => self.queued.retain(|queued| queued.id != *id),
@@ -151,6 +158,9 @@ impl Summary {
             }
             Event::TurnStarted { input_id, kind, .. } => {
                 self.turn = Some((input_id.clone(), entry.at));
+                self.turn_cursor = entry.cursor;
+                let input = self.queued.iter().find(|queued| queued.id == *input_id);
+                self.schedule = input.and_then(|input| input.schedule.clone());
                 let is_woken = *kind == InputKind::Report && !input_id.is_mail();
                 self.wakes = if is_woken { self.wakes + 1 } else { 0 };
             }

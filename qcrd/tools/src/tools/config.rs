@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 const HIDDEN: &str = "[hidden]";
 /// Below the top level, these hold whatever the user likes, which is often a key.
 const FREE_FORM: &[&str] = &["body", "env", "headers", "initialization_options", "settings"];
-const SECRET_ENDINGS: &[&str] = &["api_key", "password", "secret", "token"];
+const SECRET_ENDINGS: &[&str] = &["api_key", "password", "secret", "token", "webhook"];
 
 pub struct Config;
 
