@@ -63,9 +63,37 @@ fn tokens(text: &str) -> Result<u64, &'static str> {
 
 /// A comma must set off three digits, since `2,50` may be meant as two and a half.
 fn number(text: &str) -> Option<f64> {
-    let mut groups = text.split('.').next()?.split(',');
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let mut groups = whole.split(',');
     let first = groups.next()?;
-    let grouped = groups.all(|group| group.len() == 3 && !matches!(first, "" | "0"));
+    let grouped = !fraction.contains(',')
+        && groups.all(|group| group.len() == 3 && !matches!(first, "" | "0"));
     let number: f64 = text.replace([',', '_'], "").parse().ok()?;
     (grouped && number.is_finite() && number > 0.0).then_some(number)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amounts_are_read_as_people_write_them() {
+        for text in ["2", "2.00", "$2", "2$", " USD 2 ", "2 usd"] {
+            assert_eq!(dollars(text), Ok(2.0), "{text}");
+        }
+        assert_eq!([".5", "$1,000.50"].map(dollars), [Ok(0.5), Ok(1000.5)]);
+        for text in ["1500000", "1,500,000", "1_500_000", "1.5M", "1.5 m", "1500k", "1,500K"] {
+            assert_eq!(tokens(text), Ok(1_500_000), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_amount_that_could_mean_two_things_is_refused() {
+        for text in ["2,50", "0,500", "1.000,50", "1.5,0", "€2", "2k"] {
+            assert!(dollars(text).is_err(), "{text}");
+        }
+        for text in ["500.000", "1,5M", "0.0001k", "k", "$5"] {
+            assert!(tokens(text).is_err(), "{text}");
+        }
+    }
 }

@@ -1,9 +1,10 @@
 //! Budgets: what they count, whom they hold, and what a yes and a no do.
 
 use qcr_proto::v1::{Budget, PromptRequest};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Gate, Reply, Request, World, eventually};
+use crate::support::{Gate, Reply, Request, World, eventually, is_alive, signal};
 
 /// Each scripted reply is 110 tokens, which this makes one dollar.
 fn priced(budget: Value) -> World {
@@ -116,6 +117,55 @@ fn sub_agents_share_their_parents_budget_and_one_answer_serves_for_all() {
         world.qcr(&["session", "wait", &id]).fails_with(3, &["budget"]);
         assert_eq!(paused(&world, 0), first + second);
     }
+}
+
+#[test]
+fn crashes_at_any_moment_neither_lose_a_yes_nor_double_it() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let world = priced(json!({}));
+    never_done(&world);
+    detach(&world, &["--max-cost", "5"]);
+    let paid = || -> i64 {
+        let sql = "SELECT count(*) FROM spending WHERE input > 0";
+        world.database().query_row(sql, [], |row| row.get(0)).unwrap()
+    };
+    for round in 1..=6 {
+        paused(&world, 1);
+        assert_eq!(paid(), round * 5);
+        let (pid, before) = (world.daemon_pid(), world.model.requests().len());
+        world.approve();
+        if let Some(more) = random.usize(..5).checked_sub(1) {
+            world.model.request(before + more);
+        }
+        signal(pid, Signal::KILL);
+        eventually("the daemon's death", || (!is_alive(pid)).then_some(()));
+    }
+}
+
+#[test]
+fn a_scheduled_run_has_its_own_mode_and_a_budget_and_leaves_the_session_its_own() {
+    let world = priced(json!({"schedule": {"cost": 2}}));
+    world.model.script([Reply::text("hello")]);
+    world.qcr(&["-p", "hi"]).ok();
+    let id = world.sessions()[0]["id"].as_str().unwrap().to_owned();
+    let touch = |name: &str| Reply::shell(&format!("touch {name}"));
+    let delegate = Reply::call("Task", json!({"task": "touch it"}));
+    world.model.script([touch("a"), delegate, touch("b"), Reply::text("no")]);
+    world.qcr(&["cron", "add", "1s", "go", "--resume", &id, "--approval-mode", "read-only"]).ok();
+    assert_eq!(paused(&world, 2), 3);
+
+    world.kill_daemon();
+    world.approve();
+    world.model.request(4);
+    assert_eq!(paused(&world, 1), 5);
+    assert!(!world.exists("a") && !world.exists("b"));
+    let job = world.qcr(&["cron", "list", "--json"]).json()[0]["id"].clone();
+    world.qcr(&["cron", "pause", job.as_str().unwrap()]).ok();
+    world.qcr(&["session", "cancel", &id]).ok();
+    assert!(world.qcr(&["session", "show", &id]).ok().contains("auto mode"));
+    world.model.script([touch("c"), Reply::text("done")]);
+    world.qcr(&["-p", "mine", "--resume", &id]).ok();
+    assert!(world.exists("c"));
 }
 
 #[test]
