@@ -101,7 +101,7 @@ fn a_sessions_budget_spans_its_turns_until_the_user_raises_it() {
 
 #[test]
 fn sub_agents_share_their_parents_budget_and_one_answer_serves_for_all() {
-    for flag in ["--max-cost", "--max-session-cost"] {
+    for (flag, in_parent) in [("--max-cost", true), ("--max-session-cost", false)] {
         let world = priced(json!({}));
         delegating(&world);
         let id = detach(&world, &[flag, "8"]);
@@ -113,7 +113,12 @@ fn sub_agents_share_their_parents_budget_and_one_answer_serves_for_all() {
         let second = paused(&world, 4) - first;
         assert!((8..=10).contains(&second), "{second}");
 
-        world.qcr(&["deny", world.question()["id"].as_str().unwrap()]).ok();
+        let question = eventually("a question in that place", || {
+            let items = world.qcr(&["inbox", "--json"]).json();
+            let mut items = items.as_array().unwrap().iter();
+            items.find(|item| (item["session_id"] == id) == in_parent).cloned()
+        });
+        world.qcr(&["deny", question["id"].as_str().unwrap()]).ok();
         world.qcr(&["session", "wait", &id]).fails_with(3, &["budget"]);
         assert_eq!(paused(&world, 0), first + second);
     }

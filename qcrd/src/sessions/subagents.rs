@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use qcr_core::agent::{Command, CommandError};
+use qcr_core::budget::Allowance;
 use qcr_core::event::{
-    Event, Input, InputKind, Options, Origin, Outcome, Question, Terms, ToolLimits,
+    Decision, Event, Input, InputKind, Options, Origin, Outcome, Question, Terms, ToolLimits,
 };
 use qcr_core::feed::Feed;
 use qcr_core::id::SessionId;
@@ -135,6 +136,8 @@ struct Errand {
     /// Those up to here were charged before a restart.
     charged: u64,
     answer: String,
+    /// The budget that its last question was about.
+    asked_for: Option<Allowance>,
     steps: u32,
     calls: u32,
 }
@@ -183,6 +186,7 @@ impl Errand {
             cursor: 0,
             charged,
             answer: String::new(),
+            asked_for: None,
             steps: 0,
             calls: 0,
         })
@@ -239,6 +243,10 @@ impl Errand {
             }
             for entry in entries {
                 self.cursor = entry.cursor;
+                if let Some(allowance) = self.declined(&entry.event) {
+                    let decline = |respond| Command::Decline { allowance, respond };
+                    self.sessions.send(&self.cx.session, decline).await?;
+                }
                 let spent = self.note(entry.event);
                 usage += spent.filter(|_| self.cursor > self.charged).unwrap_or_default();
             }
@@ -249,6 +257,18 @@ impl Errand {
                 .await?;
         }
         Ok(())
+    }
+
+    /// A no to more of a budget may be given in the sub-agent's own session.
+    fn declined(&mut self, event: &Event) -> Option<Allowance> {
+        match event {
+            Event::Asked(question) => self.asked_for.clone_from(&question.allowance),
+            Event::Answered(answer) if answer.decision == Decision::Deny => {
+                return self.asked_for.take();
+            }
+            _ => {}
+        }
+        None
     }
 
     /// Returns what the event cost.

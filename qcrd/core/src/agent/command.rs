@@ -6,6 +6,7 @@ use tokio::sync::oneshot;
 use super::host::{EnvChange, SaveError};
 use super::limits::STOPPED;
 use super::{Agent, Flow, Interrupt};
+use crate::budget::Allowance;
 use crate::env::Env;
 use crate::event::{Answer, Decision, Event, Input, InputKind, Options, Outcome, QuestionKind};
 use crate::gate::Verdict;
@@ -62,6 +63,11 @@ pub enum Command {
         usage: Usage,
         respond: Responder<()>,
     },
+    /// A sub-agent was refused more of this budget, which goes for the whole turn.
+    Decline {
+        allowance: Allowance,
+        respond: Responder<()>,
+    },
     /// Leave the turn as it is, for the next daemon.
     Shutdown,
 }
@@ -97,6 +103,7 @@ impl Command {
             | Self::Answer { respond, .. }
             | Self::Reconsider { respond }
             | Self::Charge { respond, .. }
+            | Self::Decline { respond, .. }
             | Self::BetweenTurns { respond, .. } => send(respond, Err(error)),
             Self::Shutdown => {}
         }
@@ -131,6 +138,7 @@ impl Agent {
             Command::Charge { usage, respond } => {
                 send(respond, self.try_commit(vec![Event::Charged(usage)]).map_err(Into::into))
             }
+            Command::Decline { allowance, respond } => send(respond, self.decline(allowance)),
             Command::Shutdown => return Err(Interrupt::Shutdown),
         }
         Ok(())
@@ -229,7 +237,7 @@ impl Agent {
         Ok(any)
     }
 
-    fn answer(&mut self, answer: Answer, env: Option<Env>) -> Result<(), CommandError> {
+    pub(super) fn answer(&mut self, answer: Answer, env: Option<Env>) -> Result<(), CommandError> {
         if self.state.last_answer.as_ref() == Some(&answer) {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Agent, Flow, Interrupt};
+use super::{Agent, CommandError, Flow, Interrupt};
 use crate::budget::Allowance;
 use crate::event::{Answer, Decision, Event, Outcome, Question, QuestionKind};
 
@@ -24,7 +24,7 @@ impl Agent {
     }
 
     pub(super) async fn ask_for_more(&mut self, allowance: Allowance, words: String) -> Flow {
-        if self.state.declined.as_ref() == Some(&allowance) {
+        if self.is_declined(&allowance) {
             return self.end(Outcome::Limit, STOPPED.into()).await;
         }
         let pause = QuestionKind::Pause { reason: words, needs_environment: false };
@@ -34,10 +34,20 @@ impl Agent {
 
     /// A no to one sub-agent is a no to the others that ask about the same budget.
     pub(super) fn standing_no(&self, question: &Question) -> Option<Answer> {
-        (question.allowance.is_some() && question.allowance == self.state.declined).then(|| {
+        question.allowance.as_ref().filter(|allowance| self.is_declined(allowance)).map(|_| {
             let question_id = question.id.clone();
             Answer { question_id, decision: Decision::Deny, reason: String::new() }
         })
+    }
+
+    pub(super) fn decline(&mut self, allowance: Allowance) -> Result<(), CommandError> {
+        self.declined_below = Some(allowance);
+        let no = self.state.summary.question.as_ref().and_then(|asked| self.standing_no(asked));
+        no.map_or(Ok(()), |no| self.answer(no, None))
+    }
+
+    fn is_declined(&self, allowance: &Allowance) -> bool {
+        [&self.state.declined, &self.declined_below].into_iter().flatten().any(|it| it == allowance)
     }
 
     /// Waits with the provider's other sessions. After a failure of its own, the user knows why.

@@ -51,6 +51,8 @@ pub struct Agent {
     kit: Option<Kit>,
     /// Spares each later step of this turn another costly failure.
     compaction_failed: bool,
+    /// See [`Command::Decline`].
+    declined_below: Option<Allowance>,
     /// The running call that waits for the answer to the open question.
     asking_call: Option<oneshot::Sender<Reaction>>,
 }
@@ -106,6 +108,7 @@ impl Agent {
             step: None,
             kit: None,
             compaction_failed: false,
+            declined_below: None,
             asking_call: None,
         }
     }

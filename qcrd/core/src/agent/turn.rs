@@ -20,7 +20,7 @@ impl Agent {
     pub(super) async fn begin(&mut self) -> Flow {
         let Some(input) = self.state.queued(|queued| !queued.held).next() else { return Ok(()) };
         let (input_id, kind, max_turns) = (input.id.clone(), input.kind, input.max_turns);
-        (self.kit, self.compaction_failed) = (None, false);
+        (self.kit, self.compaction_failed, self.declined_below) = (None, false, None);
         if let Err(error) = self.host.change_env(EnvChange::Begin(input_id.clone())) {
             tracing::warn!(session = %self.id, "a turn keeps the environment of the last: {error}");
         }
