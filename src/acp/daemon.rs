@@ -43,8 +43,13 @@ impl Daemon {
         options: SessionOptions,
     ) -> acp::Result<Session> {
         let (environment, options) = (Some(Shell::environment()), Some(options));
-        let request =
-            CreateSessionRequest { session_id: id.into(), directory, environment, options };
+        let request = CreateSessionRequest {
+            session_id: id.into(),
+            directory,
+            environment,
+            options,
+            ..Default::default()
+        };
         let failure = match call!(self, sessions.create_session, request.clone()).await {
             Ok(made) => return Ok(made.session.unwrap_or_default()),
             Err(failure) => failure,
