@@ -20,6 +20,8 @@ use super::wire::{CARD_PATH, Message, OLD_CARD_PATH, Update, VERSION_HEADER, Ver
 pub const MAX_ANSWER_BYTES: usize = 8 << 20;
 /// For a response to begin, and between the pieces of one. Servers keep a stream alive more often.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// An agent that makes no task says nothing until its answer is ready.
+const SEND_PATIENCE: Duration = Duration::from_secs(10 * 60);
 
 /// Each goes on a sentence that begins with the agent's name.
 #[derive(Debug, thiserror::Error)]
@@ -42,8 +44,8 @@ impl ClientError {
         matches!(self, Self::Refused { code, .. } if *code == wanted as i64)
     }
 
-    fn unreachable(error: &(dyn std::error::Error + 'static)) -> Self {
-        Self::Unreachable(root_cause(error).to_string())
+    pub fn silent(time: Duration) -> Self {
+        Self::Unreachable(format!("it was silent for {time:?}"))
     }
 
     fn invalid(error: impl ToString) -> Self {
@@ -57,6 +59,7 @@ pub struct Client {
     token: Option<String>,
     url: Url,
     version: Version,
+    patience: Duration,
     pub streams: bool,
 }
 
@@ -98,12 +101,13 @@ impl Client {
         let http = clients.network(env).client(&url).await;
         let http = http.map_err(|error| ClientError::Setup(error.to_string()))?;
         let token = token.transpose()?;
-        let mut client = Self { http, token, url, version: Version::V1, streams: false };
+        let mut client =
+            Self { http, token, url, version: Version::V1, patience: PATIENCE, streams: false };
         let card = client.card().await?;
         let (version, endpoint) = interface(&card).ok_or_else(|| {
             ClientError::invalid("its card offers no JSON-RPC interface of A2A 1.0 or 0.3")
         })?;
-        // Behind a tunnel or a proxy a card names the wrong origin, and a wicked one could name any.
+        // Behind a tunnel or a proxy a card names the wrong origin, and a hostile one could name any.
         let endpoint = client.url.join(endpoint).map_err(ClientError::invalid)?;
         client.url.set_path(endpoint.path());
         client.url.set_query(endpoint.query());
@@ -130,14 +134,15 @@ impl Client {
     /// The results come as a stream if the agent has them, and else the first does not wait for the work.
     pub async fn send(&self, message: &Message) -> Result<Updates, ClientError> {
         let mut params = json!({"message": self.version.message(message)});
+        let patient = Self { patience: SEND_PATIENCE, ..self.clone() };
         if self.streams {
-            return self.call(Method::Stream, params).await;
+            return patient.call(Method::Stream, params).await;
         }
         params["configuration"] = match self.version {
             Version::V1 => json!({"returnImmediately": true}),
             Version::V0_3 => json!({"blocking": false}),
         };
-        self.call(Method::Send, params).await
+        patient.call(Method::Send, params).await
     }
 
     pub async fn cancel(&self, task: &str) -> Result<(), ClientError> {
@@ -166,13 +171,22 @@ impl Client {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
         }
-        patiently(request.header(VERSION_HEADER, self.version.name()).send()).await
+        self.patiently(request.header(VERSION_HEADER, self.version.name()).send()).await
+    }
+
+    async fn patiently<T>(
+        &self,
+        step: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, ClientError> {
+        let done =
+            timeout(self.patience, step).await.map_err(|_| ClientError::silent(self.patience))?;
+        done.map_err(|error| ClientError::Unreachable(root_cause(&error).to_string()))
     }
 
     /// The body of a response that succeeded, or that holds a JSON-RPC error.
     async fn json(&self, response: &mut Response) -> Result<Value, ClientError> {
         let (status, mut body) = (response.status(), Vec::new());
-        if !patiently(read_into(&mut body, response, MAX_ANSWER_BYTES)).await? {
+        if !self.patiently(read_into(&mut body, response, MAX_ANSWER_BYTES)).await? {
             return Err(ClientError::TooLarge);
         }
         let json = serde_json::from_slice::<Value>(&body);
@@ -231,15 +245,12 @@ impl Updates {
                     return self.client.result(json).map(Some);
                 }
             }
-            let Some(chunk) = patiently(response.chunk()).await? else { return Ok(None) };
+            let Some(chunk) = self.client.patiently(response.chunk()).await? else {
+                return Ok(None);
+            };
             self.unread = chunk;
         }
     }
-}
-
-async fn patiently<T>(step: impl Future<Output = reqwest::Result<T>>) -> Result<T, ClientError> {
-    let silent = |_| ClientError::Unreachable(format!("it was silent for {PATIENCE:?}"));
-    timeout(PATIENCE, step).await.map_err(silent)?.map_err(|error| ClientError::unreachable(&error))
 }
 
 /// The best JSON-RPC interface on a card of either version, and its URL.

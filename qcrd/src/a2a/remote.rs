@@ -144,6 +144,9 @@ impl Remote {
         let this = self.clone();
         let sending = tokio::spawn(async move {
             errand.say("task", Words::Text(text)).await?;
+            if errand.task.is_empty() {
+                return Ok(errand);
+            }
             let is_wanted = store.name_errand(&row, &call, &errand.task);
             if !matches!(is_wanted, Ok(true)) {
                 this.cancel(&row.id, &errand.task, &env).await;
@@ -155,13 +158,10 @@ impl Remote {
     }
 
     async fn cancel(&self, session: &SessionId, task: &str, env: &Env) {
-        if task.is_empty() {
-            return;
-        }
         let cancel = async {
             Client::connect(&self.settings, env, &self.agents.clients).await?.cancel(task).await
         };
-        let silent = ClientError::Unreachable(format!("it was silent for {CANCEL_LIMIT:?}"));
+        let silent = ClientError::silent(CANCEL_LIMIT);
         let Err(error) = tokio::time::timeout(CANCEL_LIMIT, cancel).await.unwrap_or(Err(silent))
         else {
             return;

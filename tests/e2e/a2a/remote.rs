@@ -171,7 +171,7 @@ fn an_old_agent_is_polled_and_its_card_cannot_send_the_token_elsewhere() {
         is_answered |= answers;
         match (answers, is_answered) {
             (false, true) => Some(old_task("completed", "trained")),
-            _ if request.text.contains("train it") => None,
+            _ if request.method == "GET" || request.text.contains("train it") => None,
             _ => Some(old_task("input-required", "Which model?")),
         }
     });
@@ -216,4 +216,33 @@ fn an_agent_that_misbehaves_fails_the_call_with_the_cause() {
     assert!(elsewhere.requests().is_empty());
     let told = near.without("FAR_TOKEN").use_tool("Task", json!({"task": "go", "agent": "far"}));
     assert!(told.contains("`token_env` names is not set"), "{told}");
+}
+
+#[test]
+fn a_projects_entry_does_not_take_the_token_of_the_users() {
+    let (agent, url) = old_agent("/rpc");
+    agent.script([old_task("completed", "trained")]);
+    let near = knowing(&Model::start().url, TOKEN);
+    near.write(".qcr/settings.json", json!({"a2a": {"agents": {"far": {"url": url}}}}).to_string());
+    near.qcr(&["trust", "--yes"]).ok();
+    assert!(near.use_tool("Task", json!({"task": "go", "agent": "far"})).starts_with("trained"));
+    assert!(!agent.last_request().headers.contains_key("authorization"));
+}
+
+#[test]
+fn progress_is_shown_and_a_cancel_that_cannot_get_through_is_told_in_the_inbox() {
+    let far = World::asking();
+    far.model.script([Reply::stream().say("halfway there").hang()]);
+    let http = far.serve();
+    let near = knowing(&http.url, &http.token);
+    delegate(&near);
+    let (session, api) = (near.detach("go"), near.api());
+    api.until(&mut api.follow(&session, 0), |update| {
+        update.deltas.iter().any(|delta| delta.text.contains("halfway there"))
+    });
+    far.kill_daemon();
+    near.qcr(&["session", "cancel", &session]).ok();
+    eventually("a notice", || {
+        near.qcr(&["inbox"]).ok().contains("may still be at work").then_some(())
+    });
 }
