@@ -32,6 +32,7 @@ pub struct Errand {
     last_said: String,
     /// A server may show its question once more after it has taken the answer.
     is_answered: bool,
+    has_shown: bool,
     updates: Option<Updates>,
     /// The task was just read, so the next request can be for a stream.
     may_subscribe: bool,
@@ -72,6 +73,7 @@ impl Errand {
             artifacts: Vec::new(),
             last_said: String::new(),
             is_answered: false,
+            has_shown: false,
             updates: None,
             may_subscribe: false,
             backoff: Backoff::default(),
@@ -234,8 +236,7 @@ impl Errand {
                 (update.task_id, update.context_id)
             }
             Update::Artifact(update) => {
-                let gap = if update.append { "" } else { "\n" };
-                (self.cx.progress)(&format!("{gap}{}", text_of(&update.artifact.parts)));
+                self.show(&text_of(&update.artifact.parts), update.append);
                 self.keep(&update.artifact, update.append)?;
                 (update.task_id, update.context_id)
             }
@@ -258,9 +259,14 @@ impl Errand {
         (self.status, self.is_answered) = (status, false);
         let said = self.said();
         if self.status.state == State::Working && !said.is_empty() {
-            (self.cx.progress)(&format!("\n{}", one_line(&said, 200)));
+            self.show(&one_line(&said, 200), false);
             self.last_said = said;
         }
+    }
+
+    fn show(&mut self, text: &str, goes_on: bool) {
+        let gap = if std::mem::replace(&mut self.has_shown, true) && !goes_on { "\n" } else { "" };
+        (self.cx.progress)(&format!("{gap}{text}"));
     }
 
     fn keep(&mut self, artifact: &Artifact, append: bool) -> Result<(), ClientError> {

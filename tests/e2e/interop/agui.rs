@@ -9,7 +9,9 @@ fn the_protocols_own_client_approves_a_call_and_cancels_a_turn() {
     let world = world().without("QCR_APPROVAL_MODE");
     let thinking = Reply::stream().delta(json!({"reasoning_content": "Hm."}));
     world.model.script([
-        thinking.calling(0, "c", "Shell", r#"{"command": "echo ran | tee log"}"#).finish("tool_calls"),
+        thinking
+            .calling(0, "c", "Shell", r#"{"command": "echo ran | tee log"}"#)
+            .finish("tool_calls"),
         Reply::text("done"),
         Reply::stream().say("Well").hang(),
     ]);
