@@ -160,7 +160,7 @@ fn a_session_whose_key_is_gone_takes_the_editors_only_when_told_to() {
     world.model.script(["One.", "Two."].map(Reply::text));
     let id = world.detach("first");
     world.qcr(&["session", "wait", &id]).ok();
-    world.qcr(&["daemon", "restart"]).ok();
+    world.kill_daemon();
     let mut editor = Editor::loading(&world, &id);
     let prompt = editor.prompt("second");
     let request = editor.permission();

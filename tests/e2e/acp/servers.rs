@@ -55,7 +55,7 @@ fn a_program_serves_that_session_alone_and_its_secrets_stay_private() {
     assert_not_stored(&world);
 
     fs::remove_file(world.project.join("started")).unwrap();
-    world.qcr(&["daemon", "restart"]).ok();
+    world.kill_daemon();
     let seen = result(&world, &mut editor, Reply::call("mcp__ed__where", json!({})));
     assert!(seen.contains(&format!("{} unset {SECRET} unset", world.project.display())), "{seen}");
     let pid = world.pid_from("started");

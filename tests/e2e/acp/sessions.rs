@@ -133,7 +133,7 @@ fn an_editor_gives_its_environment_only_to_a_session_that_it_makes() {
     assert_eq!(world.read("seen"), "shell agent\n");
 
     editor.new_session(json!([]));
-    world.qcr(&["daemon", "restart"]).ok();
+    world.kill_daemon();
     editor.turn("third");
     assert_eq!(world.read("seen"), "editor agent\n");
 }
