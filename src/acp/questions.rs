@@ -118,10 +118,10 @@ fn describe(question: &Question, directory: &str) -> (acp::ToolCall, Vec<Offer>)
             (call.content(vec![plan.text.clone().into()]), vec![yes("Carry it out"), no("Not yet")])
         }
         Some(Kind::Pause(pause)) => {
-            let go = if pause.needs_environment {
-                "Go on, with this editor's environment"
-            } else {
-                "Go on"
+            let go = match (pause.over_budget, pause.needs_environment) {
+                (true, _) => "Go on, with the same budget again",
+                (_, true) => "Go on, with this editor's environment",
+                _ => "Go on",
             };
             (titled("Paused").content(vec![calls::text(&pause.reason)]), vec![yes(go), no("Stop")])
         }

@@ -214,7 +214,12 @@ impl Teller {
         if input.kind() == InputKind::Report {
             return self.remark(&input.text);
         }
-        let text = typed(input.kind(), &input.text);
+        // A prompt may be nothing but images.
+        let text = if input.text.is_empty() && !input.attachments.is_empty() {
+            format!("[{}]", input.attachments.join(", "))
+        } else {
+            typed(input.kind(), &input.text)
+        };
         self.update(SessionUpdate::UserMessageChunk(chunk(text, input.id.clone())));
     }
 

@@ -1,6 +1,10 @@
 //! Leaving, coming back, several terminals, and a daemon that goes away.
 
+use serde_json::json;
+
 use super::window::{ENTER, QCR, Window};
+use crate::acp::editor::Editor;
+use crate::agui;
 use crate::support::{Gate, Reply, World};
 
 #[test]
@@ -137,4 +141,55 @@ fn an_attached_shell_lends_its_key_only_when_the_user_says_so() {
     assert_eq!(world.model.requests().len(), 1);
     window.press(ENTER);
     window.wait_for_answer("Two.");
+}
+
+#[test]
+fn a_terminal_an_editor_and_a_page_share_a_session_and_each_can_approve() {
+    let world = World::asking();
+    world.model.script([Reply::text("Hello.")]);
+    let window = Window::open(&world, &["hello"]);
+    window.wait_for_answer("Hello.");
+    let id = world.sessions()[0]["id"].as_str().unwrap().to_owned();
+    let (mut editor, http) = (Editor::loading(&world, &id), world.serve());
+
+    for approver in ["terminal", "editor", "page"] {
+        let command = format!("echo {approver} >> log; echo {approver}-$((6 * 7))");
+        let (output, answer) = (format!("{approver}-42"), format!("The {approver} said yes."));
+        let gate = Gate::default();
+        let reply = Reply::stream().wait(&gate).say(&answer).finish("stop");
+        world.model.script([Reply::shell(&command), reply]);
+        window.submit(approver);
+
+        let request = editor.permission();
+        assert_eq!(request["params"]["toolCall"]["title"], command);
+        window.wait_for(&format!("┃ {command}"));
+        let mut run = json!({"threadId": id, "runId": approver, "messages": []});
+        let asked = agui::finish(&http, &run).pop().unwrap()["outcome"]["interrupts"][0].take();
+        assert_eq!(asked["toolCallId"], request["params"]["toolCall"]["toolCallId"]);
+        match approver {
+            "terminal" => window.decide(&format!("┃ {command}"), '1'),
+            "editor" => editor.pick(&request, "allow"),
+            _ => {
+                let yes = json!({"approved": true});
+                run["resume"] =
+                    json!([{"interruptId": asked["id"], "status": "resolved", "payload": yes}]);
+            }
+        }
+        // The page's run ended at the question, so it joins again while the turn goes on.
+        if approver != "page" {
+            editor.update("tool_call_update", &output);
+        }
+        let page = http.post("/ag-ui/run", &run).events();
+        gate.open();
+        let page = json!(page.collect::<Vec<_>>()).to_string();
+        assert!(page.contains(&output) && page.contains(&answer), "{page}");
+
+        assert!(window.wait_for_answer(&answer).contains(&output));
+        editor.update("tool_call_update", &output);
+        editor.update("agent_message_chunk", &answer);
+        let released =
+            editor.heard.iter().any(|message| message["params"]["requestId"] == request["id"]);
+        assert_eq!(released, approver != "editor");
+    }
+    assert_eq!(world.read("log"), "terminal\neditor\npage\n");
 }
