@@ -125,6 +125,29 @@ fn sub_agents_share_their_parents_budget_and_one_answer_serves_for_all() {
 }
 
 #[test]
+fn a_teammates_sub_agent_is_held_by_the_leads_run_after_the_leads_turn() {
+    let world = priced(json!({})).with("QCR_EXPERIMENTAL_AGENT_TEAMS", "1");
+    let gate = Gate::default();
+    let held = gate.clone();
+    world.model.respond(move |request| {
+        let system = (request.method == "POST").then(|| request.said_by("system").remove(0))?;
+        let task = Reply::stream().wait(&held).calling(0, "a", "Task", r#"{"task": "dig"}"#);
+        match is_child(request) {
+            true => Some(busy(request)),
+            false => system.contains(", a teammate in").then(|| task.finish("tool_calls")),
+        }
+    });
+    let spawn = Reply::call("SpawnTeammate", json!({"name": "ann", "prompt": "Help."}));
+    world.model.script([spawn, Reply::text("delegated")]);
+    let id = detach(&world, &["--max-cost", "6"]);
+    let api = world.api();
+    api.turn(&id, 0);
+    gate.open();
+    assert!(world.question()["reason"].as_str().unwrap().contains("this run's budget of $6.00"));
+    assert_eq!(world.model.requests().len(), 6);
+}
+
+#[test]
 fn crashes_at_any_moment_neither_lose_a_yes_nor_double_it() {
     let mut random = fastrand::Rng::with_seed(7);
     let world = priced(json!({}));
