@@ -35,6 +35,8 @@ use crate::site::Site;
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// Sessions only have to save their streamed text.
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(3);
+/// Tasks are only dropped, and clients are waiting for the next daemon.
+const LAST_TASKS_LIMIT: Duration = Duration::from_millis(300);
 /// A daemon that starts later than this after the last made way is no longer its successor.
 const HAND_OVER_LIMIT: Duration = Duration::from_secs(5 * 60);
 
@@ -84,7 +86,7 @@ pub fn run(args: &Args, more_tools: MoreTools) -> Result<ExitCode, DaemonError> 
         && let Ok((Exit::Restart(Some(path)), lock)) = result
     {
         // Nothing of this daemon may still be at work when the next one starts.
-        threads.stop(SHUTDOWN_LIMIT);
+        threads.stop(LAST_TASKS_LIMIT);
         lock.pass_on(&path).map_err(|source| DaemonError::Successor { path, source })?;
         return Ok(ExitCode::SUCCESS);
     }

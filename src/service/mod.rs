@@ -75,7 +75,11 @@ pub async fn install(client: &Client) -> Result {
             "qcr: qcrd is running commands; run this again when they are done, to move it into the service",
         );
     } else {
-        client.wake().await?;
+        // launchd reads a job's file only when it loads it.
+        if was_installed && service.manager == Manager::Launchd {
+            mention(ask("launchctl", &["bootout", &service.launchd_target()]).await);
+        }
+        client.rpc().await?;
         line(&format!("qcrd runs as the service {}", service.name))?;
     }
     if let Some(warning) = warning(home).await {

@@ -81,7 +81,7 @@ fn always_saves_a_rule_outside_the_project_and_clears_the_prompts_that_match() {
         Some(if is_first { Reply::shell(&format!("touch {file}")) } else { Reply::text("done") })
     });
     let sessions = ["make same", "make same", "make other"].map(|prompt| world.detach(prompt));
-    let inbox = || world.qcr(&["inbox", "--json"]).json().as_array().unwrap().clone();
+    let inbox = || world.questions();
     let questions = crate::support::eventually("three questions", || {
         Some(inbox()).filter(|all| all.len() == 3)
     });

@@ -7,6 +7,7 @@ use rustix::process::Signal;
 
 use super::window::{QCR, Window, ctrl};
 use crate::support::{Reply, World, signal};
+use crate::upgrade::{Install, SLOW, THIS, wait_for_release};
 
 #[test]
 fn the_input_box_works_before_the_daemon_answers() {
@@ -127,4 +128,29 @@ fn an_idle_window_never_wakes_up() {
         std::thread::sleep(std::time::Duration::from_millis(2500));
         (switches() == before).then_some(())
     });
+}
+
+#[test]
+fn a_chat_of_the_old_release_carries_on_through_an_upgrade() {
+    let (world, old) = (World::new(), Install::of("0.0.1"));
+    world.model.script([
+        Reply::shell(SLOW),
+        Reply::text("First answer."),
+        Reply::text("Second answer."),
+    ]);
+    let window = Window::run(Window::command(&world, &old.client(), &["slow work"]), 80, 30);
+    world.pid_from("pid");
+    window.type_text("half a thought");
+
+    world.qcr(&["inbox"]).ok();
+    world.write("go", "");
+    wait_for_release(&world, THIS);
+    window.wait_for("First answer.");
+    window.submit(", finished");
+    window.wait_for_answer("Second answer.");
+
+    assert_eq!(world.read("log"), "start\nend\n");
+    assert_eq!(window.history().matches("First answer.").count(), 1);
+    assert!(world.model.last_request().text.contains("half a thought, finished"));
+    assert_eq!(world.model.requests().len(), 3);
 }
