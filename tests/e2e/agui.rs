@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use qcr_proto::v1::{InputKind, PromptRequest};
 use serde_json::{Value, json};
 
 use crate::support::{Events, Gate, Http, Reply, World, eventually, is_alive};
@@ -209,6 +210,21 @@ fn a_caller_gets_no_looser_mode_from_a_session_and_changes_no_rules() {
         assert!(end(&events)["message"].as_str().unwrap().contains("qcr approve"), "{events:?}");
         assert_eq!(interrupt(&finish(&http, &rejoin(tool))), asked);
     }
+}
+
+#[test]
+fn a_plan_is_an_interrupt_that_a_caller_can_accept_only_within_the_served_mode() {
+    let world = World::new();
+    world.model.script([Reply::text("1. Do it"), Reply::text("done")]);
+    let (api, http) = (world.api(), world.serve_with(&["--approval-mode", "suggest"]));
+    let id = api.create();
+    let (text, kind) = ("plan it".into(), InputKind::Plan.into());
+    let plan = PromptRequest { session_id: id.clone(), text, kind, ..Default::default() };
+    api.call(plan, |rpc, q| async move { rpc.sessions().prompt(q).await }).unwrap();
+    let yes = resume(&id, &interrupt(&finish(&http, &rejoin(&id))), json!({"approved": true}));
+    assert!(end(&finish(&http, &yes))["message"].to_string().contains("qcr approve"));
+    world.serve_with(&["--approval-mode", "auto"]);
+    assert!(said(&finish(&http, &yes)).ends_with("done"));
 }
 
 #[test]

@@ -222,6 +222,29 @@ fn one_project_is_served_and_another_gets_another_token() {
 }
 
 #[test]
+fn a_change_that_fails_leaves_the_listener_as_it_was() {
+    let world = World::new();
+    let http = world.serve();
+    let port = http.address().rsplit(':').next().unwrap();
+    let flags = ["serve", "--port", port, "--bind", "127.0.0.2", "--web", "."];
+    world.qcr(&flags).exits(1);
+    assert_eq!(http.get(THREADS).send().status, 200);
+}
+
+#[test]
+fn a_session_in_a_worktree_belongs_to_the_served_project() {
+    let world = World::new();
+    let commit = "git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m start";
+    assert!(world.program("sh").args(["-c", commit]).status().unwrap().success());
+    world.model.script([Reply::text("one"), Reply::text("two")]);
+    world.qcr(&["-p", "hi", "--worktree"]).ok();
+    let http = world.serve();
+    let listed = http.get(THREADS).send().json();
+    let id = listed["threads"][0]["id"].as_str().unwrap();
+    assert_eq!(said(&finish(&http, &prompt(id, "again"))), "two");
+}
+
+#[test]
 fn the_token_is_in_one_private_file_that_tools_cannot_get_at() {
     let world = World::new();
     let http = world.serve();

@@ -37,7 +37,7 @@ try {
   await say("Make the greeting friendlier");
   assert.doesNotMatch(page.url(), /token/);
   await see('+    println!("Hello, {name}!");');
-  await shoot("approval");
+  await shoot("desktop-approval");
   await button("Approve").click();
   await see("Allow Shell?");
   await shoot("desktop");

@@ -24,7 +24,7 @@ export function ToolCall({
         {status !== "ok" && status !== "open" && <small>{status}</small>}
       </summary>
       {diff ? <Diff diff={diff} /> : <Code text={argsText} />}
-      {output && <Code text={output} />}
+      {output && !diff && <Code text={output} />}
     </details>
   );
 }

@@ -38,6 +38,7 @@ impl ServeService for Service {
             model: model.model,
             mode: options.mode,
             system_prompt: options.system_prompt,
+            budget: options.budget,
         };
         let env = request.environment.map(decode::env).unwrap_or_default();
         let (status, token) = self.0.start(request.directory.into(), env, flags).await?;

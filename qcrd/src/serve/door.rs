@@ -84,7 +84,8 @@ impl Door {
 
     /// To a caller, the sessions of other projects do not exist.
     pub fn session(&self, id: &SessionId) -> Result<View, SessionError> {
-        let row = Some(self.sessions.row(id)?).filter(|row| row.summary.project == self.project);
+        let row =
+            Some(self.sessions.row(id)?).filter(|row| row.summary.main_project() == self.project);
         Ok(self.sessions.view(row.ok_or_else(|| SessionError::NotFound(id.to_string()))?))
     }
 
@@ -171,14 +172,14 @@ impl Door {
     }
 
     fn new_session(&self, id: &SessionId) -> NewSession {
-        let Flags { provider, model, mode, system_prompt, .. } = self.flags.clone();
+        let Flags { provider, model, mode, system_prompt, budget, .. } = self.flags.clone();
         NewSession {
             id: id.clone(),
             directory: self.directory.clone(),
             env: self.env.clone(),
             choices: Choices {
                 model: ModelChoice { provider, model },
-                options: Options { mode, system_prompt, ..Options::default() },
+                options: Options { mode, system_prompt, budget, ..Options::default() },
             },
         }
     }

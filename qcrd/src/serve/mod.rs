@@ -72,6 +72,21 @@ impl Serve {
         flags: Flags,
     ) -> Result<(Status, String), ServeError> {
         let mut listener = self.listener.lock().await;
+        let started = self.change(&mut listener, directory, env, flags).await;
+        // A change that fails leaves things as they were.
+        if let Err(error) = self.resume(&mut listener) {
+            tracing::warn!("the HTTP listener stays off: {error}");
+        }
+        started
+    }
+
+    async fn change(
+        &self,
+        listener: &mut Option<Listener>,
+        directory: PathBuf,
+        env: Env,
+        flags: Flags,
+    ) -> Result<(Status, String), ServeError> {
         let new_page = flags.web.clone();
         let mut saved = self.plan(directory, &env, flags)?;
         let door = Door::new(self.site.link.sessions()?, &saved, env.clone());
@@ -100,7 +115,7 @@ impl Serve {
             old.close().await;
         }
         let status = describe(&door, &saved);
-        self.listen(&mut listener, port, door, &saved);
+        self.listen(listener, port, door, &saved);
         Ok((status, saved.token.reveal()))
     }
 
@@ -148,11 +163,12 @@ impl Serve {
         let workshop = sessions.workshop();
         let places = workshop.new_places(&SessionId::default(), &directory, env);
         let places = places.map_err(SessionError::from)?;
+        let project = places.main_project().to_owned();
         let (token, flags) = match Saved::read(&self.file())? {
-            Some(before) if before.project == places.project && before.on => {
+            Some(before) if before.project == project && before.on => {
                 (before.token, flags.or(before.flags))
             }
-            Some(before) if before.project == places.project => (before.token, flags),
+            Some(before) if before.project == project => (before.token, flags),
             Some(before) if before.on => return Err(ServeError::OtherProject(before.project)),
             _ => (Token::random()?, flags),
         };
@@ -162,7 +178,7 @@ impl Serve {
         settings.bind = flags.bind.unwrap_or(settings.bind);
         settings.allowed_hosts.splice(..0, flags.allowed_hosts.iter().flatten().cloned());
         guard::tidy(&mut settings)?;
-        let (directory, project, env) = (places.cwd, places.project, workshop.storable(env));
+        let (directory, env) = (places.cwd, workshop.storable(env));
         Ok(Saved { on: true, token, directory, project, env, flags, settings })
     }
 

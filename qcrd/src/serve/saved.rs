@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use qcr_core::budget::Budget;
 use qcr_core::env::Env;
 use qcr_core::gate::Mode;
 use qcr_core::settings::ServeSettings;
@@ -42,6 +43,7 @@ pub struct Flags {
     pub model: Option<String>,
     pub mode: Option<Mode>,
     pub system_prompt: Option<String>,
+    pub budget: Option<Budget>,
 }
 
 /// It has no `Debug`, so that it cannot reach a log.
@@ -100,6 +102,7 @@ impl Flags {
             model,
             mode: self.mode.or(before.mode),
             system_prompt: self.system_prompt.or(before.system_prompt),
+            budget: self.budget.or(before.budget),
         }
     }
 }
