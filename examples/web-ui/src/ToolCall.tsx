@@ -1,5 +1,6 @@
 import type { ToolCallMessagePartProps } from "@assistant-ui/react";
 import type { ReactNode } from "react";
+import stripAnsi from "strip-ansi";
 
 import { Code, Diff, visible } from "./Code";
 import type { CallFacts } from "./messages";
@@ -23,8 +24,14 @@ export function ToolCall({
         <code>{visible(subject || firstText || "")}</code>
         {status !== "ok" && status !== "open" && <small>{status}</small>}
       </summary>
-      {diff ? <Diff diff={diff} /> : <Code text={argsText} />}
-      {output && !diff && <Code text={output} />}
+      {diff ? <Diff diff={diff} /> : <Code text={lines(args as object) || argsText} />}
+      {output && !diff && <Code text={stripAnsi(output).replace(/\r\n?/g, "\n")} />}
     </details>
   );
+}
+
+function lines(args: object): string {
+  const line = ([name, value]: [string, unknown]): string =>
+    `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
+  return Object.entries(args).map(line).join("\n");
 }

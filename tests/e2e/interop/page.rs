@@ -17,12 +17,17 @@ fn the_page_chats_approves_reloads_and_follows_a_terminal() {
     let edit = json!({"path": "src/greet.rs", "old_string": "hi", "new_string": "Hello, {name}!"});
     let explained = Reply::stream().say("`greet` ignores its **name**, so I will use it.");
     let question = json!({"question": "Add a test?", "options": ["Yes, add one", "No"]});
+    let broken = ["null", "5", "[1]", "\"text\"", "{\"a", "{\"__proto__\": 1}"].iter().enumerate();
+    let broken = broken.fold(Reply::stream(), |reply, (index, arguments)| {
+        reply.calling(index, &format!("broken{index}"), "<b>toString</b>", arguments)
+    });
     world.model.script([
         Reply::call("ReadFile", json!({"path": "src/greet.rs"})),
         explained.calling(0, "edit", "EditFile", &edit.to_string()).finish("tool_calls"),
         Reply::shell("cargo test greet"),
         Reply::call("AskUserQuestion", question),
         Reply::text(SUMMARY),
+        broken.finish("tool_calls"),
         Reply::text(HOSTILE),
         Reply::stream().say("First half").hang(),
         Reply::stream().say("Once more").hang(),
