@@ -9,8 +9,7 @@ use crate::event::{Answer, Decision, Event, Outcome, Question, QuestionKind};
 /// A shorter wait is not worth a line.
 const NOTICEABLE: Duration = Duration::from_secs(1);
 
-pub(super) const STOPPED: &str = "stopped because a budget is used up; continue with a higher \
-    one, or use --detach to be asked in `qcr inbox`";
+pub(super) const STOPPED: &str = "stopped at a budget; to go on, raise it and send another prompt";
 
 impl Agent {
     /// Interrupts the step unless each budget has something left.
