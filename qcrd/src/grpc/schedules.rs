@@ -84,7 +84,8 @@ impl Service {
             Some(id) => {
                 let sessions = self.0.sessions()?;
                 let summary = sessions.view(sessions.row(id)?).summary;
-                (schedule.terms.mode.or(Some(summary.situation.mode)), summary.model.clone())
+                let usual = summary.situation.mode;
+                (plan::mode(&schedule, usual).or(Some(usual)), summary.model.clone())
             }
         };
         let next_at = schedule.due.filter(|_| schedule.standing == Standing::Active);

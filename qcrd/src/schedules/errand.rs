@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use qcr_core::agent::{Command, CommandError};
 use qcr_core::event::{Entry, Event, Input, InputKind, Outcome, Terms, now};
+use qcr_core::gate::Mode;
 use qcr_core::id::InputId;
 use qcr_core::message::Usage;
 use qcr_core::state::Summary;
@@ -54,12 +55,14 @@ async fn attend(
     schedule: &Schedule,
     run: &Run,
 ) -> Result<Ending, SessionError> {
-    let (id, input) = (run.session.clone().unwrap_or_default(), input(schedule, run));
+    let id = run.session.clone().unwrap_or_default();
     if schedule.session.is_none() && run.after.is_none() {
         let env = home::env(sessions, schedule)?.variables;
         sessions.create(home::fresh_session(schedule, id.clone(), &env))?;
     }
-    let (session, input_id) = (sessions.hold(&id)?, input.id.clone());
+    let session = sessions.hold(&id)?;
+    let input = input(schedule, run, session.feed.live().summary.situation.mode);
+    let input_id = input.id.clone();
     let after = sessions.send(&id, |respond| Command::Submit { input, env: None, respond }).await?;
     sessions.store().change_schedule(&schedule.id, |schedule| {
         if let Some(run) = &mut schedule.open {
@@ -80,13 +83,14 @@ async fn attend(
     }
 }
 
-fn input(schedule: &Schedule, run: &Run) -> Input {
+fn input(schedule: &Schedule, run: &Run, usual: Mode) -> Input {
     let (text, data) = match schedule.by_model {
         // As data, the model's words are neither a slash command nor a way to attach files.
         true => ("", schedule.prompt.clone()),
         false => (schedule.prompt.as_str(), run.details.clone()),
     };
-    let terms = Terms { schedule: Some(schedule.id.clone()), ..schedule.terms.clone() };
+    let mode = plan::mode(schedule, usual);
+    let terms = Terms { schedule: Some(schedule.id.clone()), mode, ..schedule.terms.clone() };
     Input {
         id: plan::input_id(schedule, run),
         data,

@@ -240,7 +240,7 @@ fn settle(
         }
         let places = sessions.workshop().new_places(id, &summary.directory, shell);
         schedule.directory = places.map_err(SessionError::from)?.cwd;
-        schedule.terms.mode = choices.options.mode;
+        schedule.terms.mode = schedule.terms.mode.or(choices.options.mode);
         return Ok(());
     }
     let (id, directory) = (SessionId::default(), schedule.directory.clone());

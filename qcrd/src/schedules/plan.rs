@@ -1,6 +1,7 @@
 //! How a schedule moves on. Each step is given the time, and is stored in one transaction.
 
 use qcr_core::event::Outcome;
+use qcr_core::gate::Mode;
 use qcr_core::id::{InputId, SessionId};
 use qcr_core::message::Usage;
 use qcr_store::schedules::{Fate, Run, Schedule, Standing};
@@ -10,7 +11,6 @@ use super::when::{self, When, WhenError};
 pub const MAX_FAILURES: u32 = 3;
 /// A run that starts this many milliseconds after its time is late.
 const LATE: i64 = 10_000;
-pub const INPUT_PREFIX: &str = "schedule-";
 
 pub fn when(schedule: &Schedule) -> Result<When, WhenError> {
     When::parse(&schedule.when, &when::zone(&schedule.zone)?, schedule.created_at)
@@ -34,18 +34,20 @@ pub fn expires_at(schedule: &Schedule) -> Option<i64> {
     schedule.expires_at.filter(|_| schedule.last_run_at.is_some())
 }
 
+/// The mode of a run in a session whose own is `usual`, if it differs. The model's can only be stricter.
+pub fn mode(schedule: &Schedule, usual: Mode) -> Option<Mode> {
+    schedule.terms.mode.filter(|mode| !schedule.by_model || *mode < usual)
+}
+
 /// Sending a run's input again changes nothing, since its id is always this.
 pub fn input_id(schedule: &Schedule, run: &Run) -> InputId {
-    format!("{INPUT_PREFIX}{}-{}-{}", schedule.id, schedule.created_at, run.number).into()
+    format!("schedule-{}-{}-{}", schedule.id, schedule.created_at, run.number).into()
 }
 
 /// Of the firings that have passed, keeps the last and records the others as skipped.
 pub fn catch_up(schedule: &mut Schedule, when: &When, now: i64, reason: &str) -> Option<Run> {
     let due = schedule.due.filter(|_| !schedule.once)?;
-    let (mut skipped, mut last) = (0, due);
-    while let (count @ 1.., time) = when.since(last, now - schedule.jitter) {
-        (skipped, last) = (skipped + count, time);
-    }
+    let (skipped, last) = when.since(due, now - schedule.jitter);
     if skipped == 0 {
         return None;
     }

@@ -193,3 +193,9 @@ fn only_three_failures_in_a_row_pause_a_schedule() {
     }
     assert!(matches!(schedule.standing, Standing::Paused(_)));
 }
+
+#[test]
+fn a_clock_that_jumps_by_decades_is_caught_up_with_in_one_step() {
+    let when = When::parse("* * * * *", &zone(NEW_YORK).unwrap(), 0).unwrap();
+    assert_eq!(when.since(0, at("2027-01-04T15:00:30Z")), (10_000, at("2027-01-04T15:00Z")));
+}

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use qcr_core::event::Terms;
 use qcr_core::gate::Effect;
 use qcr_core::id::random_hex;
 use qcr_core::text::one_line;
@@ -61,6 +62,7 @@ impl CreateArgs {
             once: self.recurring == Some(false),
             prompt: self.prompt.clone(),
             by_model: true,
+            terms: Terms { mode: Some(cx.mode), ..Terms::default() },
             session: Some(cx.session.clone()),
             ..Schedule::default()
         }
@@ -79,8 +81,7 @@ impl Tool for CronCreate {
         let summary =
             sessions.view(sessions.row(&cx.owner().0).map_err(ScheduleError::from)?).summary;
         // Else a job could outlive its expiry and multiply its budget.
-        if summary.turn.as_ref().is_some_and(|(id, _)| id.as_str().starts_with(plan::INPUT_PREFIX))
-        {
+        if summary.run.as_ref().is_some_and(|run| run.is_scheduled) {
             return Err(ToolError::Failed("A scheduled run cannot schedule more work.".into()));
         } else if cx.owner().0 != cx.session {
             return Err(ScheduleError::SubAgent.into());

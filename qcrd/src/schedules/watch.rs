@@ -25,8 +25,7 @@ const QUIET: Duration = Duration::from_millis(500);
 const MAX_GATHERING: Duration = Duration::from_secs(10);
 /// How far a file's own time may lag behind the clock, in milliseconds.
 const CLOCK_GRAIN: i64 = 20;
-/// How long the news of a change takes at most: as a rule, and in a flood.
-const USUAL_DELAY: i64 = 500;
+/// How long the news of a change may take in a flood.
 const MAX_DELAY: i64 = 10_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -254,12 +253,11 @@ impl Tree {
             }
         }
         let foreign = changed.into_iter().filter(|(seen, file)| {
-            // A file that is gone, or was moved with its directory, cannot say when that was.
-            let time = match changed_at(file).filter(|time| seen - time < MAX_DELAY) {
-                Some(time) => time..time + CLOCK_GRAIN,
-                None => seen - USUAL_DELAY..*seen,
-            };
-            !busy.iter().any(|span| span.start <= time.end && time.start <= span.end)
+            // For a file that is gone, or was moved with its directory, a directory has the time.
+            let mut times = file.ancestors().filter_map(changed_at);
+            let time =
+                times.find(|time| seen - time < MAX_DELAY).map_or(*seen, |time| time.min(*seen));
+            !busy.iter().any(|span| span.start <= time + CLOCK_GRAIN && time <= span.end)
         });
         let inner = |(_, file): (_, PathBuf)| Some(file.strip_prefix(&patterns.root).ok()?.into());
         Ok(foreign.filter_map(inner).collect())

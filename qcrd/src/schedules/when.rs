@@ -17,7 +17,7 @@ pub const MINUTE: i64 = 60 * SECOND;
 pub const DAY: i64 = 1_440 * MINUTE;
 const MAX_JITTER: i64 = 15 * MINUTE;
 /// Missed cron firings are counted one by one, up to here.
-const MAX_COUNTED: usize = 100_000;
+const MAX_COUNTED: usize = 10_000;
 
 #[derive(Clone, Debug)]
 pub enum When {
@@ -38,7 +38,9 @@ pub enum WhenError {
     NoUnit(String),
     #[error("a cron expression has 5 fields (minute, hour, day, month, weekday), and this has {0}")]
     Fields(usize),
-    #[error("the cron expression {text:?} is invalid: {cause}")]
+    #[error(
+        "the cron expression {text:?} is invalid ({cause}); its fields are minute 0-59, hour 0-23, day 1-31, month 1-12 and weekday 0-7"
+    )]
     Cron { text: String, cause: String },
     #[error("{0:?} never comes: no month that it names has such a day")]
     Impossible(String),
@@ -100,7 +102,7 @@ impl When {
         let invalid = |error: croner::errors::CronError| {
             let error = error.to_string();
             let cause = error.split_once(": ").map_or(&*error, |(_, cause)| cause);
-            WhenError::Cron { text: text.into(), cause: cause.into() }
+            WhenError::Cron { text: text.into(), cause: cause.trim_end_matches('.').into() }
         };
         let when = Self::Cron(parser.build().parse(text).map_err(invalid)?.into(), zone.clone());
         if when.after(now).is_some() { Ok(when) } else { Err(WhenError::Impossible(text.into())) }
@@ -126,7 +128,11 @@ impl When {
             return (count.unsigned_abs(), due + count * interval);
         }
         let passed = self.firings(due).take_while(|time| *time <= now).take(MAX_COUNTED);
-        passed.fold((0, due), |(count, _), time| (count + 1, time))
+        let (count, last) = passed.fold((0, due), |(count, _), time| (count + 1, time));
+        let Self::Cron(cron, zone) = self else { return (count, last) };
+        let latest =
+            cron.find_previous_occurrence(&local(now - now.rem_euclid(SECOND), zone), true);
+        (count, latest.map_or(last, |time| time.timestamp().as_millisecond().max(last)))
     }
 
     /// An offset that the id fixes, so that jobs with one schedule do not all start together.

@@ -103,7 +103,8 @@ pub async fn run(client: &Client, add: Add) -> Result {
         confirm(&job)?
     }
 
-    let warnings = [stalling_mode(job.approval_mode()).map(String::from), None::<String>];
+    let service = crate::service::warning(client.home()).await;
+    let warnings = [stalling_mode(job.approval_mode()).map(String::from), service];
     warnings.iter().flatten().for_each(|warning| note(&format!("qcr: {}", printable(warning))));
     offer_to_save_key(client, &job, shell).await
 }

@@ -10,6 +10,7 @@ mod jobs;
 mod mcp;
 mod print;
 mod rewind;
+mod schedules;
 mod setup;
 mod sharing;
 mod terminal;
