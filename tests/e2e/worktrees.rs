@@ -208,6 +208,17 @@ fn a_worktree_deleted_by_hand_keeps_its_commits_and_comes_back() {
 }
 
 #[test]
+fn no_other_directory_is_merged_in_the_worktrees_place() {
+    let world = world();
+    let elsewhere = world.write(world.root.join("elsewhere/private"), "x").with_file_name(".git");
+    let session = Session::with(&world, []);
+    session.sh(&format!("echo {} >$(git rev-parse --git-dir)/gitdir", elsewhere.display()));
+    session.qcr("merge", &[]).fails_with(1, &["not in a git checkout"]);
+    session.qcr("delete", &[]).fails_with(1, &["--force"]);
+    assert!(!world.exists("private"));
+}
+
+#[test]
 fn a_start_that_cannot_work_says_why_and_leaves_nothing() {
     let world = World::new();
     let start = |more: &[&str]| world.qcr(&[&["--worktree", "-p", "hi"], more].concat());
@@ -330,6 +341,17 @@ fn the_projects_settings_trust_and_records_carry_over() {
     assert!(session.path.join("more").exists());
     session.qcr("undo", &[]).ok();
     assert!(!session.path.join("more").exists() && session.path.join("new").exists());
+}
+
+#[test]
+fn a_new_rule_of_the_project_reaches_a_waiting_worktree() {
+    let world = committed(World::asking());
+    world.model.script([Reply::shell("touch new"), Reply::text("Done.")]);
+    world.qcr(&["-w", "-p", "go", "--detach"]).ok();
+    world.question();
+    world.qcr(&["config", "set", "--project", "permissions.deny", r#"["Shell(touch:*)"]"#]).ok();
+    eventually("the call is refused", || (world.model.requests().len() == 2).then_some(()));
+    assert!(world.model.last_request().tool_results()[0].contains("Refused"));
 }
 
 #[test]

@@ -23,8 +23,10 @@ pub enum Combined {
 }
 
 pub fn open(checkout: &Path) -> Result<Repository> {
+    // A file in the git directory, which a sandboxed command may write, says where the files are.
+    let is_there = |root: &Path| root.canonicalize().is_ok_and(|root| root == checkout);
     match Repository::open(checkout) {
-        Ok(repository) if !repository.is_bare() => Ok(repository),
+        Ok(repository) if repository.workdir().is_some_and(is_there) => Ok(repository),
         Err(error) if error.code() != ErrorCode::NotFound => Err(error.into()),
         _ => Err(WorktreeError::NotARepository(checkout.into())),
     }
