@@ -1,5 +1,7 @@
 //! `/diff`, `/undo` and `/rewind`.
 
+use serde_json::json;
+
 use super::window::{ENTER, ESC, Window};
 use crate::support::{Reply, World};
 
@@ -102,4 +104,19 @@ fn a_chat_that_has_not_begun_has_nothing_to_show_in_chinese_too() {
         window.wait_for(said);
     }
     assert!(world.sessions().is_empty());
+}
+
+#[test]
+fn a_session_works_in_its_worktree_and_shows_the_branch() {
+    let world = World::new();
+    let commit = "git -c user.name=U -c user.email=u@example.com commit -q --allow-empty -m first";
+    assert!(world.program("sh").args(["-c", commit]).status().unwrap().success());
+    let write = Reply::call("WriteFile", json!({"path": "new", "content": "x"}));
+    world.model.script([write, Reply::text("Written.")]);
+    let window = Window::open(&world, &["--worktree", "write it"]);
+    window.wait_for_answer("Written.");
+    let id = world.sessions()[0]["id"].as_str().unwrap().to_owned();
+    window.wait_for(&format!("qcr-{id:.8}"));
+    assert!(!world.exists("new"));
+    assert_eq!(world.qcr(&["session", "merge", &id]).ok(), "merged new\n");
 }
