@@ -34,7 +34,8 @@ async function turn(text, onDelta) {
   stream.on("error", (error) => {
     if (error.code !== grpc.status.CANCELLED) throw error;
   });
-  for await (const { events = [], deltas = [] } of stream) {
+  const updates = stream.iterator({ destroyOnReturn: false });
+  for await (const { events = [], deltas = [] } of updates) {
     for (const event of events) {
       if (event.kind === "asked") {
         say(`asked ${event.asked.approval.call.name}`);

@@ -260,10 +260,12 @@ impl Sessions {
 
     /// Has each session that is at work in a project under `root` read its rules again.
     pub async fn reconsider(self: &Arc<Self>, root: &std::path::Path) -> Result<(), SessionError> {
+        // A worktree has the rules of the project that it came from.
+        let main = self.workshop().main_project(root);
+        let is_under = |row: &&Row| row.summary.main_project().starts_with(&main);
         // Running ones first: any that stops to ask meanwhile is then among the waiting.
         for status in [Status::Running, Status::Waiting] {
-            for row in self.all(status)?.iter().filter(|row| row.summary.project.starts_with(root))
-            {
+            for row in self.all(status)?.iter().filter(is_under) {
                 // The new rules stand, whatever is wrong with one session.
                 if let Err(error) =
                     self.send(&row.id, |respond| Command::Reconsider { respond }).await
