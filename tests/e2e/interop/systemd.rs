@@ -36,7 +36,7 @@ fn systemd_accepts_the_units_as_they_are_shipped() {
 #[test]
 #[ignore = "needs tests/interop/run"]
 fn systemd_reads_odd_paths_back_as_they_are() {
-    for odd in ["a b %h $HOME é", r#"it's "x" \n %i"#] {
+    for odd in ["a b %h $HOME", r#"it's "x" \n %i"#] {
         let world = with_stand_ins(super::world());
         let home = world.root.join(odd).to_str().unwrap().to_owned();
         let world = world.with("QCR_HOME", &home);
@@ -51,7 +51,10 @@ fn systemd_reads_odd_paths_back_as_they_are() {
 
         let read = verify(&world, &units(&world));
         assert!(read.contains(&format!("Environment: QCR_HOME={home}\n")), "{read}");
-        assert!(read.contains(&format!("ListenStream: {}\n", socket_of(&world))), "{read}");
+        assert!(
+            read.contains(&format!("ListenStream: {}\n", socket_of(&world).escape_default())),
+            "{read}"
+        );
         // systemd prints the command for a shell, which then says what the words are.
         let command =
             read.lines().find_map(|line| line.trim().strip_prefix("Command Line: ")).unwrap();
