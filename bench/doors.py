@@ -27,7 +27,10 @@ Send = Callable[[Script], list[bytes]]
 @contextlib.contextmanager
 def acp(rig: Rig) -> Iterator[Send]:
     argv, pipe = [str(rig.agent.program), "acp"], subprocess.PIPE
-    with subprocess.Popen(argv, env=rig.env, cwd=rig.project, stdin=pipe, stdout=pipe) as agent:
+    # In a session of its own, as `qcr -p` is: Linux shares the CPU out among sessions.
+    with subprocess.Popen(
+        argv, env=rig.env, cwd=rig.project, stdin=pipe, stdout=pipe, start_new_session=True
+    ) as agent:
 
         def ask(method: str, params: Json) -> list[bytes]:
             assert agent.stdin and agent.stdout
