@@ -11,7 +11,7 @@ use crate::asker::Asker;
 use crate::event::{
     Answer, Approval, CallResult, CallStatus, Decision, Event, InputKind, Question, QuestionKind,
 };
-use crate::gate::{Mode, Verdict};
+use crate::gate::{Effect, Mode, Verdict};
 use crate::id::CallId;
 use crate::listener::{Point, Ruling};
 use crate::message::{Stop, ToolCall};
@@ -167,7 +167,9 @@ impl Agent {
 impl Prepared {
     /// Reads may run side by side, and so may work that is only handed to another agent.
     pub fn may_overlap(&self) -> bool {
-        self.intent.only_reads() || self.call.resumable()
+        let is_local = |effect: &Effect| matches!(effect, Effect::Team | Effect::Write(_));
+        self.intent.only_reads()
+            || self.call.resumable() && !self.intent.effects.iter().any(is_local)
     }
 
     /// What a person must say yes to each time, no listener may allow for them.
