@@ -310,6 +310,13 @@ status:
   jobs: "%{count} jobs"
   tokens: "%{count} tokens"
 
+team:
+  after: "after %{tasks}"
+  mail: "Mail"
+  members: "Teammates"
+  planning: "planning"
+  tasks: "Tasks: %{done} of %{count} done"
+  waits: "waits for %{tasks}"
 text:
   lines: "%{count} lines"
   more: "… %{count} more lines"

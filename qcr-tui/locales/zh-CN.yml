@@ -310,6 +310,13 @@ status:
   jobs: "%{count} 个后台命令"
   tokens: "%{count} token"
 
+team:
+  after: "在 %{tasks} 之后"
+  mail: "消息"
+  members: "队友"
+  planning: "规划中"
+  tasks: "任务：已完成 %{done}/%{count}"
+  waits: "等待 %{tasks}"
 text:
   lines: "%{count} 行"
   more: "… 另有 %{count} 行"

@@ -13,13 +13,17 @@ use tokio::task::JoinHandle;
 use tonic::Code;
 
 use crate::exit::{Error, Result};
-use crate::output::note;
+use crate::output::{brief, note};
 use crate::questions;
 
 pub struct Asker<'a> {
     client: &'a Client,
+    /// The session that the last question came from.
     session_id: String,
-    input_id: String,
+    /// The turn that this program follows.
+    pub input_id: String,
+    /// A teammate's call was denied because there was nobody to ask.
+    pub denied_teammate: bool,
     /// The last question seen, which is dealt with once.
     seen: String,
     /// The question on the screen.
@@ -34,9 +38,17 @@ struct Terminal {
 }
 
 impl<'a> Asker<'a> {
-    pub fn new(client: &'a Client, session_id: &str, input_id: &str) -> Self {
-        let (session_id, input_id) = (session_id.into(), input_id.into());
-        Self { client, session_id, input_id, seen: String::new(), open: None, terminal: None }
+    pub fn new(client: &'a Client, input_id: &str) -> Self {
+        let (session_id, input_id) = (String::new(), input_id.into());
+        Self {
+            client,
+            session_id,
+            input_id,
+            denied_teammate: false,
+            seen: String::new(),
+            open: None,
+            terminal: None,
+        }
     }
 
     pub async fn update(&mut self, session: &Session) -> Result {
@@ -48,7 +60,12 @@ impl<'a> Asker<'a> {
             return Ok(());
         };
         self.seen.clone_from(&question.id);
+        self.session_id.clone_from(&session.id);
         let id = &question.id;
+        let is_teammates = !session.lead_id.is_empty() && session.turn_input_id != self.input_id;
+        if is_teammates {
+            note(&format!("qcr: a question from {}", brief(&session.title, 80)));
+        }
         self.terminal = self.terminal.take().or_else(Terminal::open);
         if let Some(terminal) = &mut self.terminal {
             // Reading from the background would stop this program.
@@ -64,7 +81,7 @@ impl<'a> Asker<'a> {
             return Ok(());
         }
         match &question.kind {
-            _ if session.turn_input_id != self.input_id => {
+            _ if session.turn_input_id != self.input_id && !is_teammates => {
                 note(&format!(
                     "qcr: an earlier turn waits for `qcr approve {id}` or `qcr deny {id}`"
                 ));
@@ -77,7 +94,10 @@ impl<'a> Asker<'a> {
             Some(Kind::Pause(pause)) => {
                 Err(Error::Failed(format!("{}; go on with `qcr approve {id}`", pause.reason)))
             }
-            _ => self.send(question, Decision::DenyUnattended, String::new()).await,
+            _ => {
+                self.denied_teammate |= is_teammates;
+                self.send(question, Decision::DenyUnattended, String::new()).await
+            }
         }
     }
 

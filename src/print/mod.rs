@@ -3,6 +3,7 @@
 mod ask;
 mod json;
 mod stdin;
+mod team;
 mod text;
 
 use std::time::Duration;
@@ -20,6 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::ask::Asker;
 pub use self::json::{arguments, message, usage};
 use crate::cli::{Format, OneShot, TurnArgs};
+use crate::commands::team::watch;
 use crate::exit::{Error, Result, as_turn};
 use crate::output::{self, brief, note};
 use crate::sessions;
@@ -27,7 +29,7 @@ use crate::sessions;
 /// Ctrl-C must end this program even if the daemon is stuck.
 const CANCEL_LIMIT: Duration = Duration::from_secs(5);
 
-/// The turn that this program started.
+/// The turn that this program started, and those that its team's mail starts.
 struct Run<'a> {
     client: &'a Client,
     options: &'a OneShot,
@@ -36,7 +38,7 @@ struct Run<'a> {
     /// The last reply, which is the answer once the turn has ended.
     reply: Option<Replied>,
     end: Option<TurnEnded>,
-    /// So the turn may have left background jobs.
+    /// So the turn may have left background jobs, or teammates at work.
     called_tools: bool,
 }
 
@@ -163,13 +165,42 @@ impl Run<'_> {
         self.cancel().await
     }
 
-    async fn follow(&mut self, after: u64, format: Format) -> Result {
+    async fn follow(&mut self, mut after: u64, format: Format) -> Result {
         let mut text = text::Printer::new(format == Format::Text, self.options.verbose);
+        let mut asker = Asker::new(self.client, &self.input_id);
+        let mut result = Ok(());
+        loop {
+            let end;
+            (end, after) = self.follow_turn(after, format, &mut text, &mut asker).await?;
+            result = as_turn(end.outcome(), &end.reason).and(result);
+            let is_whole = matches!(end.outcome(), Outcome::Done | Outcome::Unattended);
+            self.end = Some(team::with_earlier(end, self.end.take()));
+            if !is_whole || !self.called_tools || !self.session.lead_id.is_empty() {
+                break;
+            }
+            match team::next_turn(self.client, &self.session.id, after, &mut asker).await? {
+                Some(input_id) => (self.input_id, asker.input_id) = (input_id.clone(), input_id),
+                None => break,
+            }
+        }
+        if asker.denied_teammate {
+            result = result.and(as_turn(Outcome::Unattended, team::DENIED));
+        }
+        result.and(text.finish(self.answer()).map_err(Error::from))
+    }
+
+    /// Returns how the turn ended, and at which cursor.
+    async fn follow_turn(
+        &mut self,
+        after: u64,
+        format: Format,
+        text: &mut text::Printer,
+        asker: &mut Asker<'_>,
+    ) -> Result<(TurnEnded, u64)> {
         let mut lines = (format == Format::StreamJson)
             .then(|| json::Printer::new(&self.session.id, self.options.include_partial_messages));
         let deltas = text.streams() || self.options.include_partial_messages;
         let mut follower = self.client.follow(&self.session.id, after, deltas);
-        let mut asker = Asker::new(self.client, &self.session.id, &self.input_id);
         // Other clients' turns may come first.
         let mut started = false;
         loop {
@@ -184,7 +215,7 @@ impl Run<'_> {
                 match &event.kind {
                     Some(Kind::TurnStarted(turn)) => started = turn.input_id == self.input_id,
                     Some(Kind::InputWithdrawn(input)) if input.input_id == self.input_id => {
-                        return as_turn(Outcome::Cancelled, "the prompt was withdrawn");
+                        as_turn(Outcome::Cancelled, "the prompt was withdrawn")?;
                     }
                     _ => {}
                 }
@@ -198,11 +229,7 @@ impl Run<'_> {
                         self.called_tools |= !reply.calls.is_empty();
                         self.reply = Some(reply);
                     }
-                    Some(Kind::TurnEnded(end)) => {
-                        let result = as_turn(end.outcome(), &end.reason);
-                        self.end = Some(end);
-                        return result.and(text.finish(self.answer()).map_err(Error::from));
-                    }
+                    Some(Kind::TurnEnded(end)) => return Ok((end, event.cursor)),
                     _ => {}
                 }
             }
@@ -245,9 +272,16 @@ impl Run<'_> {
         let request =
             CancelRequest { session_id: session_id.clone(), input_id: self.input_id.clone() };
         let latest = ListEventsRequest { session_id, ..Default::default() };
+        let is_lead = self.session.lead_id.is_empty();
         let cancel = async {
+            // First, so that no mail wakes the lead again.
+            if is_lead {
+                watch::stop(client, &request.session_id, None).await?;
+            }
             client.call(request, |rpc, q| async move { rpc.sessions().cancel(q).await }).await?;
-            client.call(latest, |rpc, q| async move { rpc.sessions().list_events(q).await }).await
+            let page =
+                client.call(latest, |rpc, q| async move { rpc.sessions().list_events(q).await });
+            Ok::<_, Error>(page.await?)
         };
         let id = short_id(&self.session.id);
         let reason = match tokio::time::timeout(CANCEL_LIMIT, cancel).await {

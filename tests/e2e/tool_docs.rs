@@ -25,15 +25,21 @@ fn page(world: &World) -> String {
     let names = listing.lines().skip(1).map(|line| line.split_once(':').unwrap().0);
     let found =
         world.use_tools(names.map(|name| ("ToolSearch", json!({"query": name, "max_results": 1}))));
+    world.settings(&json!({"team": {"enabled": true}}));
+    world.use_tool("Now", json!({}));
+    let mut team = world.model.last_request().body["tools"].as_array().unwrap().clone();
+    team.retain(|tool| !declared.contains(tool));
     format!(
         "# Tools\n\n\
          <!-- Generated from the tools themselves. To update it: {REGENERATE} -->\n\n\
          Every tool that the model can call, in the words that the model is given. Required arguments are in bold.\n\
          [How the tools behave](tool-behaviour.md) has their limits and edge cases.\n\n\
          ## Declared tools\n\nEvery request carries these.\n{}\n\
-         ## Deferred tools\n\nThe model finds these with `ToolSearch`, and runs them with `CallTool` or by name.\n{}",
+         ## Deferred tools\n\nThe model finds these with `ToolSearch`, and runs them with `CallTool` or by name.\n{}\n\
+         ## Team tools\n\nThese are declared too when [teams](teams.md) are on.\n{}",
         sections(declared.iter().map(|tool| tool["function"].clone())),
         sections(found.iter().map(|tool| serde_json::from_str(tool).unwrap())),
+        sections(team.iter().map(|tool| tool["function"].clone())),
     )
 }
 

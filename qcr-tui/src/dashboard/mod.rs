@@ -2,6 +2,7 @@
 
 mod list;
 mod preview;
+mod team;
 mod view;
 
 use futures_util::StreamExt;
@@ -15,6 +16,7 @@ use tonic::{Status, Streaming};
 
 use self::list::List;
 use self::preview::Preview;
+use self::team::TeamPanel;
 use crate::daemon::{self, Daemon, Result, call};
 use crate::keys::{Action, Context, Input};
 use crate::screen::Wish;
@@ -32,6 +34,7 @@ pub struct Dashboard {
     tasks: Tasks<Result<Reply>>,
     list: List,
     preview: Preview,
+    team: TeamPanel,
     /// The session of the chat behind the dashboard, which sends its own notifications.
     current: Option<String>,
     /// Where the next page of the list starts, unless it is complete or being fetched.
@@ -74,6 +77,7 @@ impl Dashboard {
             tasks,
             list: List::default(),
             preview: Preview::default(),
+            team: TeamPanel::default(),
             current: current.map(String::from),
             next_page: None,
             is_loaded: false,
@@ -216,6 +220,7 @@ impl Dashboard {
         let reply = tokio::select! {
             reply = self.tasks.next() => reply,
             result = self.preview.update() => result.map(|()| Reply::Done),
+            () = self.team.update() => Ok(Reply::Done),
         };
         let mut wish = None;
         match reply {
@@ -258,10 +263,11 @@ impl Dashboard {
         is_news.then(|| Wish::alert(session)).flatten()
     }
 
-    /// Brings the preview, the question and the paging in line with the selected session.
+    /// Brings the preview, the team, the question and the paging in line with the selected session.
     fn follow_selection(&mut self) {
         if let Some(session) = self.list.selected() {
             self.preview.sync(&self.daemon, session);
+            self.team.sync(&self.daemon, session);
         }
         let is_new = QuestionPanel::sync(&mut self.question, self.list.selected());
         if matches!(self.focus, Focus::Question) && (is_new || self.question.is_none()) {

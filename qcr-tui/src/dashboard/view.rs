@@ -105,6 +105,7 @@ impl Dashboard {
         if !session.fault.is_empty() {
             frame.append(note::warning(&session.fault, width));
         }
+        frame.append(self.team.view(width, canvas.less(frame.rows.len() + 2).height));
         frame.append(self.preview.view(width, canvas.less(frame.rows.len()).height));
         frame
     }

@@ -121,7 +121,13 @@ async fn wait(client: &Client, query: &str) -> Result {
                     ));
                 }
             }
-            _ => return as_turn(session.last_outcome(), &session.last_reason),
+            _ if !session.lead_id.is_empty() => {
+                return as_turn(session.last_outcome(), &session.last_reason);
+            }
+            _ => {
+                let lead = super::team::watch::until_rest(client, &session.id).await?;
+                return as_turn(lead.last_outcome(), &lead.last_reason);
+            }
         }
     }
 }

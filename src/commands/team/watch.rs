@@ -1,5 +1,6 @@
 //! Watching a team, for the commands that wait for one.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use qcr_client::Client;
@@ -10,7 +11,8 @@ use qcr_proto::v1::{
 use tonic::{Status, Streaming};
 
 use crate::exit::Result;
-use crate::output::note;
+use crate::output::{brief, note};
+use crate::questions;
 
 /// Streams that break in a row, before giving up.
 const MAX_BREAKS: u32 = 5;
@@ -48,6 +50,26 @@ impl<'a> Watch<'a> {
                 return Err(qcr_client::Error::from(failure).into());
             }
             tokio::time::sleep(Duration::from_millis(10 << breaks)).await;
+        }
+    }
+}
+
+/// Waits until no member has work, and returns the lead as it is then.
+pub async fn until_rest(client: &Client, lead_id: &str) -> Result<Session> {
+    let (mut watch, mut mentioned) = (Watch::new(client, lead_id), HashSet::new());
+    loop {
+        let team = watch.next().await?;
+        if !team.busy {
+            note_unfinished(&team);
+            return Ok(lead(&team));
+        }
+        for session in asking(&team) {
+            if let Some(question) =
+                session.question.as_ref().filter(|it| mentioned.insert(it.id.clone()))
+            {
+                let (who, what) = (brief(&session.title, 80), questions::describe(question));
+                note(&format!("{who}\n{what}\nWaiting for `qcr approve {}`", question.id));
+            }
         }
     }
 }

@@ -1,7 +1,10 @@
 //! The dashboard.
 
+use serde_json::json;
+
 use super::window::{DOWN, ENTER, Window};
 use crate::support::{Reply, World};
+use crate::teams::{create, enabled, on_task, part, send, spawn};
 
 #[test]
 fn sessions_can_be_approved_cancelled_and_attached_from_the_dashboard() {
@@ -69,4 +72,36 @@ fn new_work_starts_from_the_dashboard_and_the_chat_waits_behind_it() {
     window.wait_for("second job");
     world.qcr(&["session", "delete", &id]).ok();
     window.wait_for_no("second job");
+}
+
+#[test]
+fn the_dashboard_shows_a_team_and_attaches_to_a_teammate() {
+    let world = enabled(World::new());
+    let replies = [
+        on_task("ClaimTask", "1"),
+        Reply::calls([send("lead", "Parsing\u{1b}[2J now")]),
+        Reply::text("Ann pauses."),
+        on_task("CompleteTask", "1"),
+    ];
+    part(&world, "ann", replies);
+    let tasks = json!([{"title": "Parse"}, {"title": "Print", "depends_on": ["1"]}]);
+    part(&world, "lead", [Reply::calls([create(tasks), spawn("ann")])]);
+    world.qcr(&["-p", "split the job"]).ok();
+
+    let window = Window::open(&world, &["attach"]);
+    let screen = window.wait_for("Tasks: 0 of 2 done");
+    let row = |start: &str| screen.lines().find(|row| row.contains(start)).expect(&screen);
+    assert!(row("Teammates").contains("ann: "), "{screen}");
+    assert!(row("● 1 Parse").ends_with("ann"), "{screen}");
+    assert!(row("○ 2 Print").ends_with("waits for 1"), "{screen}");
+    assert!(row("ann → lead").ends_with("[2J now"), "{screen}");
+
+    window.press("/");
+    window.submit("teammate");
+    window.wait_for("Ann pauses.");
+    window.press(ENTER);
+    window.wait_for_answer("● Ann pauses.");
+    window.submit("finish it");
+    window.wait_for_answer("● idle");
+    assert!(world.qcr(&["team"]).ok().contains("1/2"));
 }
