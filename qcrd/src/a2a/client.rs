@@ -192,8 +192,8 @@ impl Client {
         let json = serde_json::from_slice::<Value>(&body);
         let answered = format!("{} answered {status}", response.url());
         Err(match status.as_u16() {
-            200..300 => return json.map_err(ClientError::invalid),
-            300..400 => ClientError::Setup(format!(
+            200..=299 => return json.map_err(ClientError::invalid),
+            300..=399 => ClientError::Setup(format!(
                 "{answered}, and no redirect is followed; put the right `url` in a2a.agents"
             )),
             401 => ClientError::Setup(format!("{answered}; check the token of its `token_env`")),

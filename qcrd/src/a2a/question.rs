@@ -106,7 +106,7 @@ impl Said {
         let text = text_of(parts);
         let mut words = text.split_whitespace();
         let verb = words.next().unwrap_or_default().to_lowercase();
-        let id = words.next().and_then(|word| question_id(word));
+        let id = words.next().and_then(question_id);
         let rest = words.collect::<Vec<_>>().join(" ");
         Ok(match (verb.as_str(), id) {
             ("approve", question_id @ Some(_)) if rest.is_empty() => {
