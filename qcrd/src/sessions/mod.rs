@@ -135,6 +135,11 @@ impl Sessions {
         &self.services.workshop
     }
 
+    /// Where their tasks run.
+    pub fn turns(&self) -> &Handle {
+        &self.turns
+    }
+
     pub fn environments(&self) -> &Environments {
         &self.services.environments
     }
