@@ -99,6 +99,9 @@ dashboard:
   session: "Session"
   state: "State"
   title: "sessions"
+  unseen: "%{count} unseen"
+  unseen_done: "Finished while you were away: %{count}"
+  unseen_failed: "Failed while you were away: %{count}"
   waiting: "%{count} waiting for you"
 
 editor:
@@ -140,6 +143,7 @@ hint:
   choose: "choose"
   close: "close"
   detach: "detach"
+  dismiss: "dismiss"
   end: "end"
   filter: "filter"
   hide: "hide"

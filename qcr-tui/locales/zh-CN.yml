@@ -99,6 +99,9 @@ dashboard:
   session: "会话"
   state: "状态"
   title: "会话"
+  unseen: "%{count} 条未读"
+  unseen_done: "你离开时完成了 %{count} 轮"
+  unseen_failed: "你离开时失败了 %{count} 轮"
   waiting: "%{count} 个等你处理"
 
 editor:
@@ -140,6 +143,7 @@ hint:
   choose: "确认"
   close: "关闭"
   detach: "离开"
+  dismiss: "标为已读"
   end: "末尾"
   filter: "筛选"
   hide: "隐藏"

@@ -1,12 +1,13 @@
 //! The sessions on the dashboard, in the order in which they need the user.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use jiff::ZonedDateTime;
 use qcr_client::show::short_id;
-use qcr_proto::v1::{Session, SessionState};
+use qcr_proto::v1::inbox_item::Kind;
+use qcr_proto::v1::{InboxItem, Session, SessionState};
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Span;
 use rust_i18n::t;
@@ -20,6 +21,8 @@ pub struct List {
     /// The ids of those that pass the filter, in order.
     shown: Vec<String>,
     filter: String,
+    /// Those with a question or unseen work in the inbox.
+    marked: HashSet<String>,
     /// By id, so that a key never lands on a session that has just moved under it.
     selected: Option<String>,
 }
@@ -39,6 +42,10 @@ impl List {
         self.get(self.selected.as_ref()?)
     }
 
+    pub fn selected_id(&self) -> Option<&str> {
+        self.selected.as_deref()
+    }
+
     pub fn select(&mut self, id: String) {
         self.selected = Some(id);
     }
@@ -56,8 +63,19 @@ impl List {
         self.shown.len().saturating_sub(self.position() + 1)
     }
 
+    /// A sub-agent or teammate is part of its parent's work, and is listed only while it has an item.
+    pub fn mark(&mut self, items: &[InboxItem]) {
+        let items = items.iter().filter(|item| !matches!(item.kind, Some(Kind::Notice(_))));
+        let sessions = items.filter_map(|item| item.session.clone());
+        let (own, children): (Vec<_>, Vec<_>) =
+            sessions.partition(|session| session.parent_id.is_empty());
+        self.marked = own.iter().chain(&children).map(|session| session.id.clone()).collect();
+        self.sessions.retain(|_, session| session.parent_id.is_empty());
+        self.sessions.extend(children.into_iter().map(|session| (session.id.clone(), session)));
+        self.apply(own, &[]);
+    }
+
     pub fn apply(&mut self, changed: Vec<Session>, deleted: &[String]) {
-        // A sub-agent is part of its parent's work, and its parent asks its questions.
         for session in changed.into_iter().filter(|session| session.parent_id.is_empty()) {
             // A page of the list may be older than what the stream has said since.
             if self.get(&session.id).is_none_or(|known| known.cursor <= session.cursor) {
@@ -92,8 +110,9 @@ impl List {
         shown.sort_by_key(|session| match session.state() {
             SessionState::Waiting => (0, Reverse(session.updated_at), &session.id),
             // Running sessions change all the time, and would keep swapping places.
-            SessionState::Running => (1, Reverse(session.turn_started_at), &session.id),
-            _ => (2, Reverse(session.updated_at), &session.id),
+            SessionState::Running => (2, Reverse(session.turn_started_at), &session.id),
+            _ if self.marked.contains(&session.id) => (1, Reverse(session.updated_at), &session.id),
+            _ => (3, Reverse(session.updated_at), &session.id),
         });
         self.shown = shown.into_iter().map(|session| session.id.clone()).collect();
         self.step(0);
@@ -118,8 +137,12 @@ impl List {
             position.saturating_sub(height / 2).min(self.shown.len().saturating_sub(height));
         for (index, id) in self.shown.iter().enumerate().skip(first).take(height) {
             let session = &self.sessions[id];
-            let (marker, style) =
-                if index == position { ("› ", theme::SELECTED) } else { ("  ", theme::PLAIN) };
+            let is_unseen = self.marked.contains(id) && session.state() != SessionState::Waiting;
+            let (marker, style) = match (index == position, is_unseen) {
+                (true, _) => ("› ", theme::SELECTED),
+                (false, true) => ("• ", theme::STRONG),
+                (false, false) => ("  ", theme::PLAIN),
+            };
             let project =
                 Path::new(&session.project).file_name().unwrap_or_default().to_string_lossy();
             let cells = [

@@ -1,5 +1,6 @@
 //! The dashboard: every session, live, with the ones that need the user first.
 
+mod inbox;
 mod list;
 mod preview;
 mod team;
@@ -8,12 +9,14 @@ mod view;
 use futures_util::StreamExt;
 use qcr_client::{Error, new_id};
 use qcr_proto::v1::{
-    CancelRequest, ListSessionsRequest, ListSessionsResponse, PromptRequest, Session,
-    SessionOptions, SessionState, WatchSessionsRequest, WatchSessionsResponse,
+    CancelRequest, DismissInboxRequest, InboxItem, ListSessionsRequest, ListSessionsResponse,
+    PromptRequest, Session, SessionOptions, SessionState, WatchSessionsRequest,
+    WatchSessionsResponse,
 };
 use rust_i18n::t;
 use tonic::{Status, Streaming};
 
+use self::inbox::Inbox;
 use self::list::List;
 use self::preview::Preview;
 use self::team::TeamPanel;
@@ -33,6 +36,7 @@ pub struct Dashboard {
     daemon: Daemon,
     tasks: Tasks<Result<Reply>>,
     list: List,
+    inbox: Inbox,
     preview: Preview,
     team: TeamPanel,
     /// The session of the chat behind the dashboard, which sends its own notifications.
@@ -60,6 +64,7 @@ enum Reply {
     Opened(ListSessionsResponse),
     Page(ListSessionsResponse),
     Changed(WatchSessionsResponse),
+    Inbox(Vec<InboxItem>),
     Lost(Error),
     Started(Box<Session>),
     NotStarted(String, Error),
@@ -72,10 +77,15 @@ impl Dashboard {
         let mut stream = None;
         let replies = daemon.repeat(async move |daemon| watch(daemon, &mut stream).await);
         tasks.watch(replies.map(|reply| reply.or_else(|error| Ok(Reply::Lost(error)))));
+        let mut stream = None;
+        let lists = daemon.repeat(async move |daemon| inbox::watch(daemon, &mut stream).await);
+        // The stream of sessions tells of an outage.
+        tasks.watch(lists.map(|list| Ok(list.map_or(Reply::Done, Reply::Inbox))));
         Self {
             daemon: daemon.clone(),
             tasks,
             list: List::default(),
+            inbox: Inbox::default(),
             preview: Preview::default(),
             team: TeamPanel::default(),
             current: current.map(String::from),
@@ -155,6 +165,13 @@ impl Dashboard {
                     call!(daemon.ask, sessions.cancel, request).await.map(|_| Reply::Done)
                 });
             }
+            Action::MarkSeen => {
+                let request =
+                    DismissInboxRequest { ids: self.inbox.dismissable(self.list.selected_id()) };
+                self.enqueue(async |daemon| {
+                    call!(daemon.ask, inbox.dismiss_inbox, request).await.map(|_| Reply::Done)
+                });
+            }
             Action::NewSession => self.ask_for_work(""),
             Action::Search => {
                 self.focus =
@@ -220,6 +237,7 @@ impl Dashboard {
         let reply = tokio::select! {
             reply = self.tasks.next() => reply,
             result = self.preview.update() => result.map(|()| Reply::Done),
+            result = self.inbox.update() => result.map(|()| Reply::Done),
             () = self.team.update() => Ok(Reply::Done),
         };
         let mut wish = None;
@@ -229,6 +247,13 @@ impl Dashboard {
                 self.list.clear();
                 (self.outage, self.is_loaded) = (None, true);
                 self.add(page);
+                self.list.mark(&self.inbox.items);
+            }
+            Ok(Reply::Inbox(items)) => {
+                self.inbox.items = items;
+                if self.is_loaded {
+                    self.list.mark(&self.inbox.items);
+                }
             }
             Ok(Reply::Page(page)) => self.add(page),
             Ok(Reply::Changed(changes)) => {
@@ -269,6 +294,7 @@ impl Dashboard {
             self.preview.sync(&self.daemon, session);
             self.team.sync(&self.daemon, session);
         }
+        self.inbox.sync(&self.daemon, self.list.selected_id());
         let is_new = QuestionPanel::sync(&mut self.question, self.list.selected());
         if matches!(self.focus, Focus::Question) && (is_new || self.question.is_none()) {
             self.focus = Focus::List;

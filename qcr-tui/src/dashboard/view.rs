@@ -23,6 +23,7 @@ impl Dashboard {
     pub fn view(&mut self, canvas: Canvas) -> Frame {
         let footer = self.footer(canvas);
         let mut frame = Frame::from(vec![self.header(canvas.width), Row::default()]);
+        frame.append(self.inbox.notices(canvas.width));
         let body = canvas.less(footer.rows.len());
         // A question needs the room more than the list does.
         let share = if matches!(self.focus, Focus::Question) { 6 } else { 3 };
@@ -48,12 +49,16 @@ impl Dashboard {
         ];
         let [waiting, running] =
             [SessionState::Waiting, SessionState::Running].map(|state| self.list.count(state));
+        let unseen = self.inbox.unseen();
         let counts = [
             (waiting > 0).then(|| {
                 Span::styled(
                     format!("  {}", t!("dashboard.waiting", count = waiting)),
                     theme::ATTENTION,
                 )
+            }),
+            (unseen > 0).then(|| {
+                Span::styled(format!("  {}", t!("dashboard.unseen", count = unseen)), theme::STRONG)
             }),
             (running > 0).then(|| {
                 Span::styled(
@@ -102,6 +107,7 @@ impl Dashboard {
             frame.append(question.view(canvas.less(frame.rows.len()), focused, hint));
             return frame;
         }
+        frame.append(self.inbox.details(&session.id, width));
         if !session.fault.is_empty() {
             frame.append(note::warning(&session.fault, width));
         }
@@ -125,16 +131,19 @@ impl Dashboard {
                 frame.append(field.view(canvas.width));
             }
             Focus::List | Focus::Question => {
+                let can_dismiss = !self.inbox.dismissable(self.list.selected_id()).is_empty();
                 let hints = [
                     (Action::Accept, t!("hint.attach")),
+                    (Action::MarkSeen, t!("hint.dismiss")),
                     (Action::NewSession, t!("hint.new")),
                     (Action::Cancel, t!("hint.cancel")),
                     (Action::Search, t!("hint.filter")),
                     (Action::Dismiss, t!("hint.back")),
                 ];
-                let hints = canvas
-                    .keys
-                    .hints(&hints.map(|(action, meaning)| (Context::Dashboard, action, meaning)));
+                let hints =
+                    hints.into_iter().filter(|hint| can_dismiss || hint.0 != Action::MarkSeen);
+                let hints = hints.map(|(action, meaning)| (Context::Dashboard, action, meaning));
+                let hints = canvas.keys.hints(&hints.collect::<Vec<_>>());
                 let filter = vec![Span::styled(self.list.filter(), theme::MATCH)];
                 frame.push(text::spread(
                     vec![Span::styled(hints, theme::FAINT)],

@@ -50,6 +50,7 @@ pub enum Action {
     NewerMatch,
     Answer,
     NewSession,
+    MarkSeen,
 
     Left,
     Right,
@@ -121,6 +122,7 @@ pub const ACTIONS: &[(Context, &str, Action, &str)] = {
         (Dashboard, "dashboard:attach", Accept, "enter"),
         (Dashboard, "dashboard:answer", Answer, "tab, a"),
         (Dashboard, "dashboard:cancel", Cancel, "x"),
+        (Dashboard, "dashboard:dismiss", MarkSeen, "d"),
         (Dashboard, "dashboard:new", NewSession, "n"),
         (Dashboard, "dashboard:filter", Search, "/"),
         (Dashboard, "dashboard:exit", Dismiss, "esc, q"),

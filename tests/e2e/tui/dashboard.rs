@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::window::{DOWN, ENTER, Window};
+use super::window::{DOWN, ENTER, UP, Window};
 use crate::support::{Reply, World};
 use crate::teams::{create, enabled, on_task, part, send, spawn};
 
@@ -104,4 +104,26 @@ fn the_dashboard_shows_a_team_and_attaches_to_a_teammate() {
     window.submit("finish it");
     window.wait_for_answer("● idle");
     assert!(world.qcr(&["team"]).ok().contains("1/2"));
+}
+
+#[test]
+fn unseen_work_comes_first_with_its_files_until_it_is_dismissed() {
+    let world = World::new();
+    world.model.script([
+        Reply::shell("seq 3 >made.txt"),
+        Reply::text("Made."),
+        Reply::text("Seen."),
+    ]);
+    crate::inbox::unwatched(&world, &["night job"]);
+    world.qcr(&["-p", "watched job"]).ok();
+
+    let window = Window::open(&world, &["attach"]);
+    window.wait_for("1 unseen");
+    window.press(UP);
+    let screen = window.wait_for("made.txt +3 -0");
+    assert!(screen.find("night job") < screen.find("watched job"), "{screen}");
+    assert_eq!(world.inbox().len(), 1, "a glance is not a look");
+    window.press("d");
+    window.wait_for_no("unseen");
+    assert!(world.inbox().is_empty());
 }
