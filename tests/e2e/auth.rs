@@ -216,6 +216,7 @@ fn copilot_exchanges_its_token_and_picks_a_format_for_each_model() {
     world.use_tool("Glob", json!({"pattern": "*"}));
     let headers = world.model.last_request().headers;
     assert_eq!([&headers["authorization"], &headers["x-initiator"]], ["Bearer short-2", "agent"]);
+    assert_eq!(headers["editor-version"], concat!("qcr/", env!("CARGO_PKG_VERSION")));
 }
 
 #[test]

@@ -15,6 +15,7 @@ const FORMATS: [(&str, &str, &str); 4] = [
     ("gemini", "/v1/models/scripted:streamGenerateContent?alt=sse", "x-goog-api-key"),
 ];
 const SIGNATURE: &str = "c2lnbmVk+/=";
+const DOT: &[u8] = b"GIF89a\x01\0\x01\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\0;";
 
 /// A world in which a request that strays to a provider's real host ends at the scripted server.
 pub fn sealed() -> World {
@@ -137,7 +138,7 @@ fn each_format_carries_an_image_from_a_tool() {
     ];
     for ((provider, ..), form) in FORMATS.into_iter().zip(forms) {
         let world = world(provider);
-        world.write("dot.gif", b"GIF89a\x01\0\x01\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\0;");
+        world.write("dot.gif", DOT);
         world.model.script([thinks_and_reads(provider, "dot.gif"), answer(provider, "A dot")]);
         world.qcr(&["-p", "look"]).ok();
         let sent = world.model.request(1).text;
@@ -198,6 +199,44 @@ fn reasoning_that_the_server_disowns_is_left_out() {
     let signed: Vec<_> =
         world.model.requests().iter().map(|request| request.text.contains(SIGNATURE)).collect();
     assert_eq!(signed, [false, true, false]);
+}
+
+#[test]
+fn refused_images_are_left_out_oldest_first_and_the_session_goes_on() {
+    let world = sealed();
+    world.write("dot.gif", DOT);
+    let look = || Reply::call("ReadFile", json!({"path": "dot.gif"}));
+    let refusal = || Reply::error(400, "Too many images provided");
+    world.model.script([look(), look(), refusal(), refusal(), Reply::text("Blind")]);
+    assert_eq!(world.qcr(&["-p", "look"]).ok(), "Blind\n");
+    assert_eq!(world.model.last_request().text.matches("An image was left out").count(), 2);
+
+    world.model.script([look(), refusal(), refusal()]);
+    // With no image left to blame, the refusal stands.
+    assert_eq!(world.qcr(&["-p", "--continue", "again"]).code, Some(1));
+    let requests = world.model.requests();
+    let images: Vec<_> =
+        requests.iter().map(|sent| sent.text.matches("R0lGODlh").count()).collect();
+    assert_eq!(images, [0, 1, 2, 1, 0, 0, 1, 0]);
+}
+
+#[test]
+fn reasoning_options_that_the_account_or_the_model_lacks_are_not_asked_for_again() {
+    let provider = "openai-responses";
+    let world = world(provider);
+    world.settings(&json!({"model": {"reasoning_effort": "low"}}));
+    world.model.script([
+        Reply::error(400, "Your organization must be verified to generate reasoning summaries."),
+        Reply::error(400, "Encrypted content is not supported with this model."),
+        answer(provider, "One"),
+        answer(provider, "Two"),
+    ]);
+    assert_eq!(world.qcr(&["-p", "go"]).ok(), "One\n");
+    assert_eq!(world.qcr(&["-p", "--continue", "more"]).ok(), "Two\n");
+    let [first, last] = [0, 3].map(|index| world.model.request(index).body);
+    assert_eq!(first["reasoning"], json!({"summary": "auto", "effort": "low"}));
+    assert_eq!(first["include"], json!(["reasoning.encrypted_content"]));
+    assert_eq!((&last["reasoning"], last.get("include")), (&json!({"effort": "low"}), None));
 }
 
 #[test]

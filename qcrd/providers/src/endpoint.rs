@@ -44,6 +44,11 @@ impl Endpoint {
             |name: &str| SetupError::BadHeader { provider: provider.id.into(), name: name.into() };
         let header_name = |name: &str| HeaderName::try_from(name).map_err(|_| bad_header(name));
         let mut headers = HeaderMap::new();
+        if provider.entry.copilot {
+            // An exchanged token is refused without it.
+            let qcr = concat!("qcr/", env!("CARGO_PKG_VERSION"));
+            headers.insert("editor-version", HeaderValue::from_static(qcr));
+        }
         for (name, value) in provider.layers().rev().flat_map(|layer| &layer.headers) {
             headers.insert(header_name(name)?, value.parse().map_err(|_| bad_header(name))?);
         }

@@ -13,6 +13,7 @@ mod format;
 mod http;
 mod listing;
 mod model;
+mod omission;
 mod price;
 mod providers;
 mod service;

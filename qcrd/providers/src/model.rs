@@ -9,15 +9,16 @@ use bytes::Bytes;
 use futures_util::future::{self, BoxFuture};
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use qcr_core::backoff::Backoff;
-use qcr_core::message::{Message, ModelName};
+use qcr_core::message::ModelName;
 use qcr_core::model::{Chunk, Model, ModelError, ModelErrorKind, ModelStream, Request};
 use qcr_core::settings::{ModelFacts, ModelSettings};
 
 use crate::catalogue::{Provider, merge_facts};
 use crate::endpoint::Endpoint;
 use crate::failure::Failure;
-use crate::format::{self, Encoder, LOOSE_BINDING_HEADER, Options};
+use crate::format::{self, Encoder, LOOSE_BINDING_HEADER, Omitted, Options};
 use crate::listing::{self, Listing, Listings};
+use crate::omission::{Attempt, Omissions};
 use crate::stream::{Patience, Reader};
 
 /// The model id that stands for the first that a server lists.
@@ -36,6 +37,7 @@ pub(crate) struct RemoteModel {
 struct Line {
     endpoint: Arc<Endpoint>,
     listings: Listings,
+    omissions: Omissions,
     backoff: Backoff,
     patience: Patience,
     /// The options as far as the user's settings decide them.
@@ -54,6 +56,7 @@ impl RemoteModel {
         settings: &ModelSettings,
         endpoint: Endpoint,
         listings: Listings,
+        omissions: Omissions,
         backoff: Backoff,
     ) -> Self {
         let provider = provider.at(endpoint.base());
@@ -89,10 +92,12 @@ impl RemoteModel {
                 loose_binding: entry.owns(endpoint.base())
                     && entry.loose_binding.contains(&name.model),
                 drop_payloads: false,
+                omitted: Omitted::default(),
                 extra_body: provider.layers().rev().flat_map(|layer| layer.body.clone()).collect(),
             },
             endpoint: Arc::new(endpoint),
             listings,
+            omissions,
             backoff,
             drop_payloads: AtomicBool::new(false),
         };
@@ -103,12 +108,13 @@ impl RemoteModel {
     fn encode(
         &mut self,
         request: &Request<'_>,
+        omitted: Omitted,
     ) -> BoxFuture<'static, Result<(Options, Vec<u8>), Failure>> {
         let (listing, fresh) = self.line.listings.get(&self.line.endpoint);
         if !self.line.needs_listing
             || fresh && listing.as_ref().is_some_and(|models| !models.is_empty())
         {
-            let options = self.line.options(listing.as_ref());
+            let options = self.line.options(listing.as_ref(), omitted);
             let body = self.encoder.encode(&options, request);
             return future::ready(body.map(|body| (options, body))).err_into().boxed();
         }
@@ -118,7 +124,7 @@ impl RemoteModel {
         let (tools, messages) = (request.tools.to_vec(), request.messages.to_vec());
         Box::pin(async move {
             let listing = line.listings.fetch(&line.endpoint).await?;
-            let options = line.options(Some(&listing));
+            let options = line.options(Some(&listing), omitted);
             if options.model == FIRST_LISTED && listing.is_empty() {
                 return Err(Failure::Fatal(
                     "the server lists no model; load one, or name one with --model".into(),
@@ -153,8 +159,10 @@ impl Model for RemoteModel {
     }
 
     fn stream(&mut self, request: &Request<'_>) -> ModelStream {
-        let encoded = self.encode(request);
-        let headers = self.line.headers(request);
+        let Line { endpoint, configured, omissions, .. } = &*self.line;
+        let attempt = omissions.attempt(endpoint.identity(), &configured.model, request);
+        let encoded = self.encode(request, attempt.omitted);
+        let headers = self.line.headers(request, &attempt);
         let (line, blamed) = (self.line.clone(), self.line.clone());
         let opened = async move {
             line.backoff.wait(|| true).await;
@@ -178,7 +186,10 @@ impl Model for RemoteModel {
                 },
             ))
         };
-        opened.try_flatten_stream().map_err(move |failure| blamed.explain(&failure)).boxed()
+        opened
+            .try_flatten_stream()
+            .map_err(move |failure| blamed.explain(&failure, &attempt))
+            .boxed()
     }
 }
 
@@ -206,7 +217,7 @@ impl Line {
         )
     }
 
-    fn options(&self, listing: Option<&Listing>) -> Options {
+    fn options(&self, listing: Option<&Listing>, omitted: Omitted) -> Options {
         let (model, facts) = self.identify(listing);
         let configured = self.configured.clone();
         // Only for Copilot may the server decide: elsewhere the format would change mid-session.
@@ -217,12 +228,13 @@ impl Line {
             format: format.unwrap_or(configured.format),
             temperature: configured.temperature.filter(|_| facts.temperature != Some(false)),
             drop_payloads: self.drop_payloads.load(Ordering::Relaxed),
+            omitted,
             facts,
             ..configured
         }
     }
 
-    fn headers(&self, request: &Request<'_>) -> Headers {
+    fn headers(&self, request: &Request<'_>, attempt: &Attempt) -> Headers {
         let mut headers = vec![("content-type", "application/json")];
         if self.configured.loose_binding {
             headers.push(LOOSE_BINDING_HEADER);
@@ -230,12 +242,7 @@ impl Line {
         if self.endpoint.entry.copilot {
             // Only the requests that a person began count against the plan.
             headers.push(("x-initiator", if request.by_user { "user" } else { "agent" }));
-            let has_image = |message: &Message| match message {
-                Message::User(content) => !content.images.is_empty(),
-                Message::Tool(result) => !result.content.images.is_empty(),
-                Message::Assistant(_) => false,
-            };
-            if request.messages.iter().any(has_image) {
+            if attempt.has_image() {
                 headers.push(("copilot-vision-request", "true"));
             }
         }
@@ -263,15 +270,20 @@ impl Line {
         Ok(Reader::new(response.bytes_stream().err_into().boxed(), format.decoder(), self.patience))
     }
 
-    fn explain(&self, failure: &Failure) -> ModelError {
+    fn explain(&self, failure: &Failure, attempt: &Attempt) -> ModelError {
         let mut error = self.endpoint.explain(failure);
         if let (Some(429), ModelErrorKind::Transient { retry_after }) =
             (failure.status(), error.kind)
         {
             self.backoff.refused(retry_after);
         }
+        let at_once = ModelErrorKind::Transient { retry_after: Some(Duration::ZERO) };
         if failure.is_stale_reasoning() && !self.drop_payloads.swap(true, Ordering::Relaxed) {
-            error.kind = ModelErrorKind::Transient { retry_after: Some(Duration::ZERO) };
+            error.kind = at_once;
+        } else if let Some(name) = attempt.give_way(failure) {
+            // qcr's step takes the place of the user's.
+            let cause = error.message.rsplit_once("; ").map_or(&*error.message, |(cause, _)| cause);
+            error = ModelError { kind: at_once, message: format!("{cause}; going without {name}") };
         }
         error
     }

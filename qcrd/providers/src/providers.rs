@@ -16,6 +16,7 @@ use crate::catalogue::Provider;
 use crate::endpoint::Endpoint;
 use crate::listing::Listings;
 use crate::model::RemoteModel;
+use crate::omission::Omissions;
 use crate::setup::{Key, Setup};
 use crate::{SetupError, url};
 
@@ -24,6 +25,7 @@ pub struct Providers {
     keys: KeyFile,
     clients: Clients,
     tokens: Tokens,
+    omissions: Omissions,
     /// By [`Endpoint::account`].
     backoffs: Mutex<HashMap<u128, Backoff>>,
     pub(crate) listings: Listings,
@@ -48,6 +50,7 @@ impl Providers {
             keys,
             clients: Clients::default(),
             tokens: Tokens::default(),
+            omissions: Omissions::default(),
             backoffs: Mutex::default(),
             listings: Listings::default(),
         }
@@ -97,6 +100,7 @@ impl Providers {
             &settings.model,
             endpoint,
             self.listings.clone(),
+            self.omissions.clone(),
             backoff,
         )))
     }

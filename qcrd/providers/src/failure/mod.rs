@@ -42,7 +42,19 @@ const OVERFLOW_WORDS: &[&str] = &[
     "exceeds the available context size",
     "context size has been exceeded",
     "greater than the context length",
+    "context window exceed",
+    "maximum prompt length",
+    "maximum allowed input length",
+    "model's context length",
+    "input is too long",
+    "exceeded model token limit",
+    "prompt exceeds max length",
 ];
+/// Gemini's 413, which it sends as a 400.
+const TOO_MANY_BYTES: &str = "payload size exceeds";
+/// Too many, too large, unreadable, or not for this model. The last is Groq's way to say that.
+const IMAGE_WORDS: &[&str] =
+    &["image", "too much media", "multimodal", " vision", "content must be a string"];
 /// In an overflow's message, the window is the number after one of these.
 const WINDOW_LEADS: &[&str] = &[
     "maximum context length is ",
@@ -51,6 +63,10 @@ const WINDOW_LEADS: &[&str] = &[
     "should be [1, ",
     "exceeds the limit of ",
     "available context size (",
+    "maximum prompt length is ",
+    "maximum allowed input length of ",
+    "context length (",
+    "model token limit: ",
 ];
 const STALE_REASONING_WORDS: &[&str] = &[
     "bound to a different conversation",
@@ -92,6 +108,16 @@ pub(crate) struct Refusal {
     retry_after: Option<Duration>,
     should_retry: Option<bool>,
     window: Option<u64>,
+}
+
+/// A part of a request that a refusal is about, and that the next could go without.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Blame {
+    Images,
+    /// OpenAI gives them only to organisations that it has verified.
+    Summaries,
+    /// It is refused for a model that does not reason, which a deployment's name does not tell.
+    EncryptedReasoning,
 }
 
 /// Whom a failure is about.
@@ -146,6 +172,24 @@ impl Failure {
     /// Whether the server no longer accepts signed reasoning that it once gave.
     pub fn is_stale_reasoning(&self) -> bool {
         matches!(self, Self::Refused(refusal) if refusal.says(STALE_REASONING_WORDS))
+    }
+
+    pub fn blame(&self) -> Option<Blame> {
+        let Self::Refused(refusal) = self else { return None };
+        // OpenRouter refuses images with 404, and llama.cpp with 500.
+        let is_about_content =
+            matches!(refusal.status, None | Some(400 | 404 | 413 | 415 | 422 | 500));
+        if !is_about_content || refusal.says(RATE_WORDS) {
+            None
+        } else if refusal.says(&["reasoning summaries", "reasoning.summary"]) {
+            Some(Blame::Summaries)
+        } else if refusal.says(&["encrypted content is not supported"]) {
+            Some(Blame::EncryptedReasoning)
+        } else {
+            // An overflow's message may count the tokens of images among the others.
+            let names_images = refusal.says(IMAGE_WORDS) && !refusal.says(OVERFLOW_WORDS);
+            (names_images || refusal.has_too_many_bytes()).then_some(Blame::Images)
+        }
     }
 
     pub fn explain(&self, peer: &Peer<'_>) -> ModelError {
@@ -232,6 +276,10 @@ impl Refusal {
         words.iter().any(|word| self.signals.contains(word))
     }
 
+    fn has_too_many_bytes(&self) -> bool {
+        self.status == Some(413) || self.says(&[TOO_MANY_BYTES])
+    }
+
     /// The kind of error, and the user's next step.
     fn judge<'a>(&self, key_advice: &'a str) -> (ModelErrorKind, &'a str) {
         use ModelErrorKind::{Fatal, Overflow, Transient};
@@ -243,7 +291,7 @@ impl Refusal {
         if spent || self.retry_after.is_some_and(|delay| delay > MAX_WAIT) {
             return (Fatal, "check the account's quota, or switch to another model");
         }
-        let overflow = self.says(OVERFLOW_WORDS) || self.status == Some(413);
+        let overflow = self.says(OVERFLOW_WORDS) || self.has_too_many_bytes();
         if overflow && !throttled && self.status != Some(429) {
             return (Overflow { window: self.window }, "compact the session or start a new one");
         }

@@ -93,6 +93,17 @@ fn an_overflow_names_the_window_where_the_server_does() {
         ("Range of input length should be [1, 8192]", Some(8192)),
         ("prompt token count of 9000 exceeds the limit of 8192", Some(8192)),
         ("Your input exceeds the context window", None),
+        ("This model's maximum prompt length is 8192 but the request has 9000", Some(8192)),
+        ("Input length 9000 exceeds the maximum allowed input length of 8192 tokens.", Some(8192)),
+        (
+            "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+            Some(8192),
+        ),
+        ("Your request exceeded model token limit: 8192 (requested: 9000)", Some(8192)),
+        ("Input is too long for requested model.", None),
+        ("invalid params, context window exceeds limit", None),
+        ("Prompt exceeds max length", None),
+        ("Request payload size exceeds the limit: 20971520 bytes.", None),
     ] {
         assert_eq!(kind(400, json!({"message": message})), Overflow { window }, "{message}");
     }
@@ -124,4 +135,23 @@ fn a_message_is_one_safe_line_with_a_next_step() {
     );
     let long = answered(500, &[], &format!("{} {KEY}", "x".repeat(MAX_QUOTE_CHARS - 8))).message;
     assert!(!long.contains("sk-"), "{long}");
+}
+
+#[test]
+fn images_are_blamed_only_for_what_leaving_them_out_could_mend() {
+    for (status, message, is_blamed) in [
+        (400, "image dimensions exceed max allowed size for many-image requests: 2000", true),
+        (400, "unknown variant `image_url`, expected `text`", true),
+        (404, "No endpoints found that support image input", true),
+        (500, "image input is not supported", true),
+        (413, "Request exceeds the maximum size", true),
+        (413, "Too large for your tokens per minute", false),
+        (429, "Too many images this hour", false),
+        (400, "maximum context length is 8192; you sent 900 of image input", false),
+        (400, "no such revision", false),
+    ] {
+        let status = StatusCode::from_u16(status).unwrap();
+        let failure = Failure::from_response(status, &HeaderMap::new(), message.as_bytes());
+        assert_eq!(failure.blame(), is_blamed.then_some(Blame::Images), "{message}");
+    }
 }

@@ -34,14 +34,14 @@ impl Encoder {
         let mut after = self.covered.checked_sub(1).and_then(|last| spoken(&messages[last]));
         for (index, message) in messages.iter().enumerate().skip(self.covered) {
             let Some(reply) = spoken(message) else { continue };
-            let input = Input::new(options, after, &messages[self.covered..index], false);
+            let input = Input::new(options, after, &messages[..index], self.covered, false);
             append(&mut self.settled, &format.input(options, &input))?;
             append(&mut self.settled, &format.reply(options, reply))?;
             (self.covered, after) = (index + 1, Some(reply));
         }
         self.source = kept.or_else(|| Some((request.lineage, options.clone())));
 
-        let input = Input::new(options, after, &messages[self.covered..], true);
+        let input = Input::new(options, after, messages, self.covered, true);
         // It starts with the last settled byte, which tells whether a comma is due.
         let (settled, last) = self.settled.split_at(self.settled.len().saturating_sub(1));
         let mut tail = last.to_vec();

@@ -30,18 +30,20 @@ pub(crate) struct Said<'a> {
 }
 
 impl<'a> Input<'a> {
+    /// Of the messages from index `first` on.
     pub fn new(
         options: &Options,
         after: Option<&'a Reply>,
         messages: &'a [Message],
+        first: usize,
         newest: bool,
     ) -> Self {
         let mut input = Self { after, results: Vec::new(), prompts: Vec::new(), newest };
-        for message in messages {
+        for (index, message) in messages.iter().enumerate().skip(first) {
             match message {
-                Message::User(content) => input.prompts.push(Said::new(options, content)),
+                Message::User(content) => input.prompts.push(Said::new(options, index, content)),
                 Message::Tool(result) => {
-                    input.results.push((result, Said::new(options, &result.content)))
+                    input.results.push((result, Said::new(options, index, &result.content)))
                 }
                 Message::Assistant(_) => {}
             }
@@ -60,10 +62,15 @@ impl<'a> Said<'a> {
         std::iter::once(text(&self.text)).chain(self.images.iter().map(image)).collect()
     }
 
-    fn new(options: &Options, content: &'a Content) -> Self {
+    fn new(options: &Options, index: usize, content: &'a Content) -> Self {
         let Content { text, images } = content;
-        if options.facts.images == Some(false) && !images.is_empty() {
-            let text = format!("{text}\n[An image was left out: this model cannot read images.]");
+        let obstacle = match options.facts.images {
+            Some(false) => Some("this model cannot read images"),
+            _ => (index < options.omitted.images_before)
+                .then_some("the server refused a request with it"),
+        };
+        if let Some(obstacle) = obstacle.filter(|_| !images.is_empty()) {
+            let text = format!("{text}\n[An image was left out: {obstacle}.]");
             return Self { text: text.into(), images: &[] };
         }
         let text = match (text.trim().is_empty(), images.is_empty()) {
@@ -72,6 +79,15 @@ impl<'a> Said<'a> {
             (true, false) => "(image)",
         };
         Self { text: text.into(), images }
+    }
+}
+
+pub(crate) fn has_image(message: &Message) -> bool {
+    match message {
+        Message::User(content) | Message::Tool(ToolResult { content, .. }) => {
+            !content.images.is_empty()
+        }
+        Message::Assistant(_) => false,
     }
 }
 

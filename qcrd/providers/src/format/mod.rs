@@ -24,6 +24,7 @@ pub(crate) use self::anthropic::LOOSE_BINDING_HEADER;
 pub(crate) use self::draft::{Draft, MAX_REPLY_BYTES};
 pub(crate) use self::encoder::Encoder;
 use self::history::Input;
+pub(crate) use self::history::has_image;
 use crate::failure::Failure;
 
 pub(crate) trait Format: Sync {
@@ -99,6 +100,15 @@ pub(crate) struct Dialect {
     pub nested_effort: bool,
 }
 
+/// What the server has refused a session's requests for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Omitted {
+    /// The messages before this index go without their images.
+    pub images_before: usize,
+    pub summaries: bool,
+    pub encrypted_reasoning: bool,
+}
+
 /// All that shapes a request, apart from the conversation.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Options {
@@ -117,6 +127,7 @@ pub(crate) struct Options {
     pub loose_binding: bool,
     /// The server has refused its own signed reasoning, so none goes back.
     pub drop_payloads: bool,
+    pub omitted: Omitted,
     pub extra_body: BTreeMap<String, Value>,
 }
 

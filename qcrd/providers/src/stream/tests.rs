@@ -125,6 +125,19 @@ async fn chat_calls_are_told_apart_whatever_their_index_and_id() {
 }
 
 #[tokio::test]
+async fn chat_usage_counts_what_is_billed_beside_the_usual_figures() {
+    for (total, is_byok, output, cost) in [(13, false, 4, 0.25), (20, true, 11, 0.75)] {
+        let usage = json!({"usage": {
+            "prompt_tokens": 9, "completion_tokens": 4, "total_tokens": total,
+            "completion_tokens_details": {"reasoning_tokens": 7},
+            "cost": 0.25, "is_byok": is_byok, "cost_details": {"upstream_inference_cost": 0.5},
+        }});
+        let reply = read(Chat, &sse(&[finish("stop"), usage])).await.unwrap();
+        assert_eq!((reply.usage.output, reply.usage.cost), (output, cost));
+    }
+}
+
+#[tokio::test]
 async fn chat_reasoning_goes_back_under_its_own_name() {
     let thought = delta(json!({"reasoning_content": "Hm", "reasoning": "Hm", "content": null}));
     let usage = json!({"choices": [], "usage": {

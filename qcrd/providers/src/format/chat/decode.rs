@@ -292,5 +292,13 @@ fn read_usage(usage: &Value, draft: &mut Draft) {
         reasoning: count(&["/completion_tokens_details/reasoning_tokens"]),
         ..Usage::default()
     };
-    draft.billed = usage["cost"].as_f64();
+    // xAI counts reasoning beside the completion, and not within it.
+    let Usage { input, output, reasoning, .. } = draft.usage;
+    if usage["total_tokens"] == input.saturating_add(output).saturating_add(reasoning) {
+        draft.usage.output = output.saturating_add(reasoning);
+    }
+    // With the user's own key behind OpenRouter, `cost` is only OpenRouter's fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
+    let upstream = upstream.filter(|_| usage["is_byok"] == true).unwrap_or(0.0);
+    draft.billed = usage["cost"].as_f64().map(|fee| fee + upstream);
 }

@@ -36,8 +36,10 @@ impl Format for Responses {
                 "strict": false,
             })
         });
-        let reasoning = without_nulls(json!({"summary": "auto", "effort": options.effort}));
-        let may_reason = options.facts.reasoning != Some(false);
+        let summary = (!options.omitted.summaries).then_some("auto");
+        let reasoning = without_nulls(json!({"summary": summary, "effort": options.effort}));
+        let may_reason =
+            options.facts.reasoning != Some(false) && !options.omitted.encrypted_reasoning;
         json!({
             "model": options.model,
             "stream": true,
