@@ -448,3 +448,39 @@ fn making_merging_and_removing_survive_a_kill_half_way() {
         "* main\n"
     );
 }
+
+#[test]
+fn files_that_a_sparse_checkout_leaves_out_are_not_merged_as_deleted() {
+    let world = world();
+    let line = "git update-index --skip-worktree src/c; rm src/c b; echo new >d";
+    let session = Session::running(&world, line);
+    let diff = session.qcr("diff", &[]).ok();
+    assert!(diff.contains("+new") && !diff.contains("src/c"), "{diff}");
+    session.qcr("merge", &[]).ok();
+    assert_eq!(sh(&world, "git diff --name-status HEAD^"), "D\tb\nA\td\n");
+}
+
+#[test]
+fn an_index_that_only_git_can_read_is_named_with_the_way_out() {
+    let world = world();
+    let session = Session::running(&world, "echo new >d");
+    sh(&world, "git update-index --split-index");
+    session.qcr("merge", &[]).fails_with(1, &["--no-split-index"]);
+    sh(&world, "git update-index --no-split-index");
+    session.qcr("merge", &[]).ok();
+}
+
+#[test]
+fn work_is_merged_in_a_repository_whose_references_are_in_a_reftable() {
+    let world = World::new();
+    // Before 2.45, git ignores the variable and this tests the usual format.
+    sh(&world, "rm -rf .git; GIT_DEFAULT_REF_FORMAT=reftable git init -q");
+    let world = committed(world);
+    let session = Session::running(&world, "echo new >d");
+    session.qcr("merge", &[]).ok();
+    session.qcr("delete", &[]).ok();
+    assert_eq!(
+        sh(&world, "git show HEAD:d; git status --short; git branch --list 'qcr-*'"),
+        "new\n"
+    );
+}

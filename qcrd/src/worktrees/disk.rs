@@ -79,7 +79,11 @@ pub fn unlock_branch(worktree: &Worktree, is_stale: &dyn Fn(SystemTime) -> bool)
 }
 
 fn unlock(lock: &Path, is_stale: &dyn Fn(SystemTime) -> bool) -> Result {
-    let taken = lock.metadata().and_then(|metadata| metadata.modified());
+    let taken = match lock.metadata() {
+        // With reftable, `refs/heads` is a file.
+        Err(error) if error.kind() == ErrorKind::NotADirectory => return Ok(()),
+        metadata => metadata.and_then(|metadata| metadata.modified()),
+    };
     let removed = taken.and_then(|at| if is_stale(at) { fs::remove_file(lock) } else { Ok(()) });
     unless_absent(removed).map_err(WorktreeError::at(lock))
 }

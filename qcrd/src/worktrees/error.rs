@@ -50,6 +50,10 @@ pub enum WorktreeError {
     Unmerged { id: String, path: PathBuf },
     #[error("git is busy ({0}); try again, or remove the .lock file if no git is running")]
     Locked(String),
+    #[error(
+        "qcr cannot read a split or sparse index; turn it off with `git update-index --no-split-index` or `git sparse-checkout reapply --no-sparse-index`, or use `git merge`"
+    )]
+    IndexFormat,
     #[error("git: {0}")]
     Git(String),
     #[error("cannot use {}: {source}", path.display())]
@@ -68,6 +72,9 @@ impl From<git2::Error> for WorktreeError {
     fn from(error: git2::Error) -> Self {
         match error.code() {
             git2::ErrorCode::Locked => Self::Locked(error.message().into()),
+            _ if error.message().starts_with("unsupported mandatory extension") => {
+                Self::IndexFormat
+            }
             _ => Self::Git(error.message().into()),
         }
     }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use git2::{
-    AttrCheckFlags, AttrValue, Commit, ErrorClass, ErrorCode, Oid, Repository, RepositoryState,
-    Signature, StatusOptions,
+    AttrCheckFlags, AttrValue, Commit, ErrorClass, ErrorCode, Index, IndexEntryExtendedFlag, Oid,
+    Repository, RepositoryState, Signature, Status, StatusOptions,
 };
 
 use super::error::{Result, WorktreeError};
@@ -82,7 +82,19 @@ pub fn uncommitted(repository: &Repository) -> Result<Vec<PathBuf>> {
     let mut options = StatusOptions::new();
     options.include_untracked(true).recurse_untracked_dirs(true);
     let statuses = repository.statuses(Some(&mut options))?;
-    Ok(statuses.iter().map(|entry| OsStr::from_bytes(entry.path_bytes()).into()).collect())
+    let index = repository.index()?;
+    let changed = statuses.iter().filter_map(|entry| {
+        let path = PathBuf::from(OsStr::from_bytes(entry.path_bytes()));
+        (entry.status() != Status::WT_DELETED || !is_left_out(&index, &path)).then_some(path)
+    });
+    Ok(changed.collect())
+}
+
+/// Whether a sparse checkout leaves this file out. libgit2 takes such a file for deleted.
+pub fn is_left_out(index: &Index, path: &Path) -> bool {
+    index.get_path(path, 0).is_some_and(|entry| {
+        IndexEntryExtendedFlag::from_bits_truncate(entry.flags_extended).is_skip_worktree()
+    })
 }
 
 /// As `git add -A` and `git commit` would, without hooks. A crash leaves the files staged at worst.

@@ -84,7 +84,14 @@ impl<'a> Work<'a> {
         };
 
         let (mut changes, mut room) = (Vec::new(), MAX_DIFF_BYTES);
+        let staged = self.checkout.as_ref().map(Repository::index).transpose()?;
         for (index, delta) in diff.deltas().enumerate() {
+            let file = staged.as_ref().zip(delta.old_file().path());
+            if delta.status() == Delta::Deleted
+                && file.is_some_and(|(staged, path)| git::is_left_out(staged, path))
+            {
+                continue;
+            }
             let patch = Patch::from_diff(&diff, index)?;
             let is_binary = patch.as_ref().is_none_or(|patch| patch.delta().flags().is_binary());
             let text = patch.map(|mut patch| patch.to_buf()).transpose()?;
