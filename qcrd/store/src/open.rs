@@ -65,9 +65,11 @@ fn connect(path: &Path) -> Result<(Connection, i64), Box<dyn Error>> {
 
 /// Returns the write-ahead log. SQLite holds no lock on that file, so opening it here drops none.
 fn prepare(connection: &mut Connection, path: &Path) -> Result<File, Box<dyn Error>> {
+    // On macOS, a plain fsync would let a checkpoint drop synced commits before their pages are safe.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = NORMAL;
+         PRAGMA checkpoint_fullfsync = ON;
          PRAGMA foreign_keys = ON;
          PRAGMA secure_delete = ON;
          PRAGMA cache_size = -512;
