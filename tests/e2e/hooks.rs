@@ -385,6 +385,8 @@ fn a_projects_hooks_wait_for_trust_and_add_to_the_users() {
     assert_eq!(ran(), 1);
     world.qcr(&["trust", "--yes"]).ok();
     assert_eq!(ran(), 4);
+    world.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#);
+    assert_eq!(ran(), 3);
     world.write(".qcr/hooks.json", log("changed").to_string());
     assert_eq!((ran(), world.read("ran").as_str()), (1, "user\n"));
 }
@@ -457,4 +459,33 @@ fn a_sub_agent_meets_the_same_guards_and_has_a_stop_event_of_its_own() {
     assert_eq!(inputs[1]["tool_input"], json!({"prompt": "look"}));
     assert_eq!(each(&inputs, "/last_assistant_message"), ["looked", "done"]);
     assert_eq!((each(&inputs, "/agent_type").len(), world.read("flavour").as_str()), (2, "mint"));
+}
+
+#[test]
+fn a_hook_can_replace_what_the_model_sees_of_a_result_for_good() {
+    let world = World::new();
+    world.write("a.txt", "hunter2\n");
+    let replaces =
+        |output: Value| prints(json!({"hookSpecificOutput": {"updatedToolOutput": output}}));
+    let bash = on("Bash", &replaces(json!({"stdout": "out", "stderr": "err"})));
+    let read = on("Read", &replaces(json!({"type": "text", "file": {"content": "***"}})));
+    set_hooks(&world, json!({"PostToolUse": [bash[0], read[0]]}));
+    let calls =
+        [("ReadFile", json!({"path": "a.txt"})), shell("cat a.txt"), shell("cat a.txt a.txt")];
+    world.model.script([Reply::calls(calls), Reply::text("Done"), Reply::text("Again")]);
+    world.qcr(&["-p", "go"]).ok();
+    world.kill_daemon();
+    world.qcr(&["-p", "--continue", "more"]).ok();
+    for index in [1, 2] {
+        assert_eq!(world.model.request(index).tool_results(), ["***", "out\nerr", "out\nerr"]);
+    }
+}
+
+#[test]
+fn a_guard_on_notebooks_stops_no_other_edit() {
+    let world = World::new();
+    world.write("a.txt", "one");
+    set_hooks(&world, json!({"PreToolUse": on("NotebookEdit", "exit 2")}));
+    world.use_tool("EditFile", json!({"path": "a.txt", "old_text": "one", "new_text": "two"}));
+    assert_eq!(world.read("a.txt"), "two");
 }

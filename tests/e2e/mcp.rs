@@ -438,3 +438,15 @@ fn a_sign_in_saves_private_tokens_that_are_renewed_and_never_shown() {
     world.qcr(&["mcp", "logout", "s"]).ok();
     assert_eq!(status(&world)[0]["state"], "needs-login");
 }
+
+#[test]
+fn an_errors_data_reaches_the_model() {
+    let world = serving(World::new(), entry("plain"));
+    let data = json!({"elicitations": [{"mode": "url", "url": "https://example.com/connect"}]});
+    let error = json!({"code": -32042, "message": "More is needed", "data": data});
+    let result = world.use_tool("mcp__s__echo", json!({ "error": error }));
+    assert!(
+        result.contains("More is needed") && result.contains("example.com/connect"),
+        "{result}"
+    );
+}

@@ -92,6 +92,11 @@ pub enum Event {
         resumable: bool,
     },
     CallFinished(CallResult),
+    /// A listener gave the model this in place of a result that it has yet to see.
+    ResultReplaced {
+        call_id: CallId,
+        text: String,
+    },
     /// A new daemon found this turn cut off.
     Recovered,
     Compacted(Compaction),

@@ -32,7 +32,7 @@ pub enum Point<'a> {
     Call(&'a ToolCall, &'a Intent),
     /// A person is about to be asked. An allow, within the same bounds, or a denial answers for them.
     Permission(&'a ToolCall, &'a Intent),
-    /// A call has run. A denial's reason is told to the model.
+    /// A call has run. A denial's reason is told to the model, and `rewrite` in the result's place.
     Result(&'a ToolCall, &'a CallResult),
     /// The history is about to be compacted, unless that is denied.
     Compact { manual: bool, focus: &'a str },

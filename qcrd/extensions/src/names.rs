@@ -1,14 +1,13 @@
 //! Claude Code's names for tools and rules, and qcr's.
 
 /// Claude Code's name, then qcr's. A name that comes twice translates by its first row.
+/// The notebook tools have no row, or a rule about notebooks would be about every file.
 const TOOLS: &[(&str, &str)] = &[
     ("Bash", "Shell"),
     ("Read", "ReadFile"),
-    ("NotebookRead", "ReadFile"),
     ("Write", "WriteFile"),
     ("Edit", "EditFile"),
     ("MultiEdit", "EditFile"),
-    ("NotebookEdit", "EditFile"),
     ("LS", "ListDirectory"),
     ("LSP", "Lsp"),
     ("Agent", "Task"),

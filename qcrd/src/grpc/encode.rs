@@ -113,6 +113,7 @@ fn kind(event: Event) -> Option<Kind> {
         | Event::Briefed(_)
         | Event::Observed(_)
         | Event::Noted(_)
+        | Event::ResultReplaced { .. }
         | Event::FellBack(_)
         | Event::WarnedOfLoop
         | Event::Charged(_)

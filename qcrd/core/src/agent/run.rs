@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_util::future::OptionFuture;
+use futures_util::future::{OptionFuture, join_all, ready};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
@@ -12,6 +12,7 @@ use super::{Agent, Flow};
 use crate::asker::{Asker, Asking};
 use crate::event::{CallStatus, Event, Options};
 use crate::feed::CallOutput;
+use crate::id::CallId;
 use crate::listener::{Point, Ruling, Say};
 use crate::message::ToolCall;
 use crate::paths::Places;
@@ -63,7 +64,9 @@ impl Agent {
             match self.attend(news).await? {
                 News::Finished(call, events) => {
                     if let Some(Event::CallFinished(result)) = events.first() {
-                        hearings.extend(self.hearing(Point::Result(&call, result)));
+                        let (id, hearing) =
+                            (call.id.clone(), self.hearing(Point::Result(&call, result)));
+                        hearings.extend(hearing.map(|hearing| hearing.map(|ruling| (id, ruling))));
                     }
                     if events.iter().any(|event| matches!(event, Event::Configured(_))) {
                         self.kit = None;
@@ -90,17 +93,21 @@ impl Agent {
             return Ok(());
         }
         self.step = Some(self.steps.join(&self.id));
-        let mut ruling = self
-            .hear(futures_util::future::join_all(hearings).map(objections_as_context).boxed())
-            .await?;
+        let mut rulings = self.attend(join_all(hearings)).await?;
+        let replaced = rulings.iter_mut().filter_map(|(id, ruling)| {
+            let text = without_middle(&ruling.rewrite.take()?, MAX_RESULT_CHARS).into();
+            Some(Event::ResultReplaced { call_id: id.clone(), text })
+        });
+        self.commit(replaced.collect()).await?;
+        let mut ruling = self.hear(ready(objections_as_context(rulings)).boxed()).await?;
         ruling.say.take_if(|say| !matches!(say, Say::Halt(_)));
         self.heed(&ruling).await.map(drop)
     }
 }
 
 /// It is too late to deny a call that has run, so the model is told the reason.
-fn objections_as_context(rulings: Vec<Ruling>) -> Ruling {
-    let told = |mut ruling: Ruling| {
+fn objections_as_context(rulings: Vec<(CallId, Ruling)>) -> Ruling {
+    let told = |(_, mut ruling): (_, Ruling)| {
         if let Some(Say::Deny(reason)) = &ruling.say {
             ruling.context.push(reason.clone());
         }

@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 
 use crate::event::{Attachment, CallResult, CallStatus, Compaction, Input, InputKind, Situation};
 use crate::gate::Mode;
+use crate::id::CallId;
 use crate::message::{Content, Message, PartKind, Reply, ToolResult};
 use crate::model::SystemPrompt;
 
@@ -96,6 +97,19 @@ impl History {
             content: result.output.content,
             is_error: result.status != CallStatus::Ok,
         }));
+    }
+
+    /// Only a result that no reply follows, so the next request still extends the last.
+    pub(super) fn replace_result(&mut self, id: &CallId, text: String) {
+        for message in self.messages.iter_mut().rev() {
+            match message {
+                Message::Tool(result) if result.call_id == *id => {
+                    return result.content.text = text;
+                }
+                Message::Assistant(_) => return,
+                _ => {}
+            }
+        }
     }
 
     pub(super) fn compact(&mut self, compaction: Compaction) {

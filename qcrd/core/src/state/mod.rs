@@ -145,6 +145,13 @@ impl State {
                 });
             }
             Event::CallFinished(result) => self.finish_call(result),
+            Event::ResultReplaced { call_id, text } => {
+                // It joins the history only with the last result of its reply.
+                self.in_call(&call_id, |open| {
+                    open.result.iter_mut().for_each(|it| it.output.content.text.clone_from(&text));
+                });
+                self.history.replace_result(&call_id, text);
+            }
             Event::Charged(usage) => self.in_turn(|turn| turn.usage += usage),
             Event::FellBack(model) => self.in_turn(|turn| turn.fallback = Some(model)),
             Event::Recovered => self.in_turn(|turn| turn.cut_offs += 1),

@@ -201,6 +201,7 @@ impl Summary {
             }
             Event::Briefed(_)
             | Event::Noted(_)
+            | Event::ResultReplaced { .. }
             | Event::Notice(_)
             | Event::Retracted { .. }
             | Event::FellBack(_)

@@ -7,10 +7,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::config::Hook;
-use super::event::HookEvent::{PermissionRequest, PreToolUse, SessionStart, UserPromptSubmit};
+use super::event::HookEvent::{
+    PermissionRequest, PostToolUse, PreToolUse, SessionStart, UserPromptSubmit,
+};
 use super::job::Job;
 use super::run::{Ran, RunError};
-use super::translate::input_to_qcr;
+use super::translate::{input_to_qcr, response_text};
 
 /// The most that one hook may say in one place.
 const MAX_CHARS: usize = 10_000;
@@ -34,6 +36,9 @@ struct Specific {
     permission_decision: Option<Decision>,
     permission_decision_reason: Option<String>,
     updated_input: Option<Map<String, Value>>,
+    updated_tool_output: Option<Value>,
+    #[serde(rename = "updatedMCPToolOutput")]
+    updated_mcp_tool_output: Option<Value>,
     decision: Option<Permission>,
 }
 
@@ -165,6 +170,12 @@ fn from_json(job: &Job, printed: Printed) -> Ruling {
             }
             (None, _) => {}
         }
+    }
+    if let Some(tool) = job.whole_call.as_ref().filter(|_| hook.event == PostToolUse) {
+        let for_mcp = specific.updated_mcp_tool_output.filter(|_| tool.starts_with("mcp__"));
+        let output = specific.updated_tool_output.or(for_mcp);
+        let output = output.filter(|output| *output != job.fields["tool_response"]);
+        ruling.rewrite = output.as_ref().map(response_text);
     }
     match specific.decision.filter(|_| hook.event == PermissionRequest) {
         Some(Permission { behavior: Decision::Deny, message, interrupt: Some(true), .. }) => {

@@ -76,9 +76,7 @@ impl Configured {
             found.add_file(&folder.join("hooks.json"), |whole| whole.get("hooks").unwrap_or(whole));
         }
         if settings.project_trusted && places.home.as_deref() != Some(places.main_project()) {
-            for name in [".claude/settings.json", ".claude/settings.local.json"] {
-                found.add_file(&places.main_project().join(name), |whole| &whole["hooks"]);
-            }
+            found.add_claude_settings(&places.main_project().join(".claude"));
         }
         for plugin in &plugins::discover(places, settings).plugins {
             for config in &plugin.hooks {
@@ -103,6 +101,17 @@ impl Configured {
     fn add_file(&mut self, file: &Path, events: fn(&Value) -> &Value) {
         if let Some(whole) = noting(&mut self.problems, read_json(file)).flatten() {
             self.add(file, events(&whole), None);
+        }
+    }
+
+    /// Their `disableAllHooks` turns off only their own hooks, and the local file has the last word.
+    fn add_claude_settings(&mut self, folder: &Path) {
+        let files = ["settings.json", "settings.local.json"].map(|name| folder.join(name));
+        let read = |file: PathBuf| Some((noting(&mut self.problems, read_json(&file))??, file));
+        let files: Vec<_> = files.into_iter().filter_map(read).collect();
+        let is_off = files.iter().rev().find_map(|(whole, _)| whole["disableAllHooks"].as_bool());
+        if is_off != Some(true) {
+            files.iter().for_each(|(whole, file)| self.add(file, &whole["hooks"], None));
         }
     }
 

@@ -87,6 +87,23 @@ pub fn response(tool: &str, input: &Value, text: &str) -> Value {
     }
 }
 
+/// The text of a [`response`] as a hook has changed it, or of MCP's content blocks.
+pub fn response_text(response: &Value) -> String {
+    let parts: Vec<_> = match response {
+        Value::String(text) => return text.clone(),
+        Value::Array(blocks) => blocks.iter().collect(),
+        _ => {
+            let places = ["/stdout", "/stderr", "/file/content", "/content", "/text"];
+            places.into_iter().filter_map(|place| response.pointer(place)).collect()
+        }
+    };
+    if parts.is_empty() {
+        return response.to_string();
+    }
+    let texts = parts.into_iter().map(response_text).filter(|text| !text.is_empty());
+    texts.collect::<Vec<_>>().join("\n")
+}
+
 /// The arguments under their declared names. A tool takes `cmd` for `command`, which a guard must
 /// see all the same. Only a call that never ran can have arguments that are no object.
 fn declared(call: &ToolCall, tools: &Toolbox) -> Map<String, Value> {

@@ -71,7 +71,11 @@ impl From<ServiceError> for Error {
             _ if error.is_authorization_required() || error.auth_challenge().is_some() => {
                 Self::Unauthorized(error.auth_challenge().map(String::from))
             }
-            ServiceError::McpError(error) => Self::Refused(error.message.into()),
+            // Its data may hold all that is of use, such as the page that the user must open.
+            ServiceError::McpError(error) => {
+                let data = error.data.map(|data| format!(" {data}")).unwrap_or_default();
+                Self::Refused(format!("{}{data}", error.message))
+            }
             ServiceError::TransportSend(error) => Self::Lost(cause(&*error.error)),
             ServiceError::TransportClosed => Self::Lost("it closed the connection".into()),
             other => Self::Protocol(other.to_string()),
