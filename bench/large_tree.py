@@ -1,5 +1,6 @@
 """qcr's tools on 50,000 files, beside ripgrep and `git status`."""
 
+import shutil
 import statistics
 import sys
 from pathlib import Path
@@ -10,13 +11,15 @@ from race import arena, common_options
 from rig import Rig, RunFailed
 from scripted_model import Script
 
-DIRECTORIES, FILES, RUNS = 1_000, 50, 9
+FILES, RUNS = 50, 9
 GIT = "git -c user.name=bench -c user.email=bench@localhost"
 
 
-def plant(rig: Rig) -> None:
+def plant(rig: Rig, directories: int, real: Path | None) -> None:
+    if real:
+        shutil.copytree(real, rig.project / "real", ignore=shutil.ignore_patterns(".git"))
     text = "".join(f"let value_{n} = compute({n});\n" for n in range(50))
-    for directory in range(DIRECTORIES):
+    for directory in range(directories):
         path = rig.project / f"crate{directory % 25}/module{directory}"
         path.mkdir(parents=True)
         for file in range(FILES):
@@ -51,11 +54,12 @@ def compare(rig: Rig, name: str, ours: list[float], command: str) -> None:
 
 def main() -> None:
     parser = common_options(__doc__)
-    parser.add_argument("--rg", type=Path, required=True, help="the ripgrep binary")
+    parser.add_argument("--directories", type=int, default=1_000, help=f"of {FILES} files each")
+    parser.add_argument("--real", type=Path, help="a real source tree to add to them")
     args = parser.parse_args([*sys.argv[1:], "--agents", "qcr-cold"])
     with arena(args) as (new_rig, _):
-        rig, rg = new_rig("qcr-cold"), f"{args.rg} --hidden -g '!.git'"
-        plant(rig)
+        rig, rg = new_rig("qcr-cold"), "rg --hidden -g '!.git'"
+        plant(rig, args.directories, args.real)
         with rig.sample():
             compare(rig, "Grep", steps(rig, "grep", "needle{}x", ".md"), f"{rg} -n needle{{}}x .")
             globs = steps(rig, "glob", "**/needle{}.md", ".md")

@@ -37,6 +37,8 @@ struct Route {
     roots: Option<Roots>,
     /// Names are connected to only at public addresses.
     public_only: bool,
+    /// A connection is driven by the runtime that opened it, and using it from another is slow.
+    runtime: tokio::runtime::Id,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -102,6 +104,7 @@ impl Network {
             no_proxy: proxy.as_ref().and_then(|_| either_case("no_proxy")),
             proxy,
             public_only: false,
+            runtime: tokio::runtime::Handle::current().id(),
             roots: tls
                 .then(|| Roots { file: owned("SSL_CERT_FILE"), directory: owned("SSL_CERT_DIR") }),
         }

@@ -84,12 +84,8 @@ impl ProviderService for Service {
     ) -> Reply<v1::ListModelsResponse> {
         let request = from_person(request)?;
         let (settings, env) = self.caller(&request.directory, request.environment)?;
-        // A turn will reuse the connection, and it is driven by the thread that opens it.
-        let (providers, provider) = (self.0.workshop().providers.clone(), request.provider);
-        let list = async move { providers.models(given(&provider), &settings, &env).await };
-        let lists = self.0.turns().spawn(list).await;
-        let lists =
-            lists.map_err(|error| Status::internal(error.to_string()))?.map_err(provider_status)?;
+        let lists = self.0.workshop().providers.models(given(&request.provider), &settings, &env);
+        let lists = lists.await.map_err(provider_status)?;
         Ok(Response::new(v1::ListModelsResponse {
             models: lists.iter().flat_map(models).collect(),
             problems: lists

@@ -135,11 +135,6 @@ impl Sessions {
         &self.services.workshop
     }
 
-    /// Where their tasks run.
-    pub fn turns(&self) -> &Handle {
-        &self.turns
-    }
-
     pub fn environments(&self) -> &Environments {
         &self.services.environments
     }
