@@ -16,6 +16,8 @@ mod checkpoints;
 mod compaction;
 mod config;
 mod config_tool;
+#[cfg(target_os = "linux")]
+mod crash;
 mod daemon;
 mod doctor;
 mod files;
@@ -48,6 +50,8 @@ mod session_tools;
 mod sessions;
 mod shell;
 mod skills;
+#[cfg(target_os = "linux")]
+mod soak;
 mod subagents;
 mod support;
 mod teams;

@@ -15,7 +15,7 @@ use crate::support::{Model, Reply, World, eventually, is_alive};
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/fixtures/mcp_scripted.py");
 
-fn entry(mode: &str) -> Value {
+pub fn entry(mode: &str) -> Value {
     json!({"command": "python3", "args": [SERVER, mode]})
 }
 

@@ -36,7 +36,7 @@ fn message(text: &str, ids: Value) -> Value {
     json!({ "message": message })
 }
 
-fn send(http: &Http, text: &str, ids: Value) -> Value {
+pub fn send(http: &Http, text: &str, ids: Value) -> Value {
     result(http, "SendMessage", message(text, ids))["task"].clone()
 }
 
@@ -44,6 +44,6 @@ fn get(http: &Http, task: &Value) -> Value {
     result(http, "GetTask", json!({"id": task["id"]}))
 }
 
-fn state(task: &Value) -> &str {
+pub fn state(task: &Value) -> &str {
     task["status"]["state"].as_str().unwrap().trim_start_matches("TASK_STATE_")
 }

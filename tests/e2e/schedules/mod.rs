@@ -6,11 +6,12 @@ mod overnight;
 mod tools;
 mod watch;
 
+use std::collections::HashSet;
 use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Reply, World, eventually};
+use crate::support::{Logs, Reply, World, eventually};
 
 const HOUR: i64 = 3_600_000;
 
@@ -22,7 +23,7 @@ impl World {
         world
     }
 
-    fn add_job(&self, args: &[&str]) -> String {
+    pub fn add_job(&self, args: &[&str]) -> String {
         let job = self.qcr(&[&["cron", "add", "--json"], args].concat()).json();
         job["id"].as_str().unwrap().into()
     }
@@ -32,9 +33,20 @@ impl World {
     }
 
     /// The oldest first.
-    fn runs(&self, job: &str) -> Vec<Value> {
+    pub fn runs(&self, job: &str) -> Vec<Value> {
         let runs = self.qcr(&["cron", "runs", job, "--json"]).json();
         runs.as_array().unwrap().iter().rev().cloned().collect()
+    }
+
+    /// Checks that each run had a time of its own and sent one input, and returns the runs.
+    pub fn runs_sent_once(&self, job: &str, logs: &Logs) -> Vec<Value> {
+        let mut runs = self.runs(job);
+        runs.retain(|run| run["outcome"] != "skipped");
+        let times: HashSet<_> = runs.iter().map(|run| &run["due_at"]).collect();
+        let terms = logs.inputs().filter_map(|input| input.terms.as_ref());
+        let sent = terms.filter(|terms| terms.schedule.as_deref() == Some(job)).count();
+        assert_eq!([times.len(), sent], [runs.len(); 2], "a firing was lost or doubled: {runs:#?}");
+        runs
     }
 
     /// Waits until the job has this many runs with this outcome, and returns all of its runs.

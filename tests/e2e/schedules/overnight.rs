@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use qcr_core::event::{CallStatus, Event};
 use serde_json::{Value, json};
 
-use crate::support::{Reply, Request, World, eventually};
+use crate::support::{Logs, Reply, Request, World, eventually, knob};
 
 const KILLS: usize = 6;
 const BUDGET: u64 = 1_000;
@@ -44,25 +45,9 @@ fn marks(world: &World, name: &str) -> usize {
     if world.exists(name) { world.read(name).len() } else { 0 }
 }
 
-/// Each session's events, as the name of the kind and its content.
-fn logs(world: &World) -> HashMap<String, Vec<Value>> {
-    let (database, mut logs) = (world.database(), HashMap::<_, Vec<_>>::new());
-    let sql = "SELECT id, event FROM events JOIN sessions ON key = session ORDER BY key, cursor";
-    let mut events = database.prepare(sql).unwrap();
-    for row in events.query_map([], |row| Ok((row.get(0)?, row.get::<_, String>(1)?))).unwrap() {
-        let (id, event) = row.unwrap();
-        logs.entry(id).or_default().push(serde_json::from_str(&event).unwrap());
-    }
-    logs
-}
-
-fn of_kind<'a>(log: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a Value> {
-    log.iter().filter_map(move |event| event.get(kind))
-}
-
 #[test]
 fn kills_at_random_moments_double_no_firing_lose_no_approval_and_pass_no_budget() {
-    let seed = std::env::var("QCR_TEST_SEED").map_or(7, |seed| seed.parse().unwrap());
+    let seed = knob("QCR_TEST_SEED", 7);
     let (world, mut random) = (World::new(), fastrand::Rng::with_seed(seed));
     world.model.respond(model);
     let budget = BUDGET.to_string();
@@ -128,30 +113,25 @@ fn kills_at_random_moments_double_no_firing_lose_no_approval_and_pass_no_budget(
             .then_some(())
     });
 
-    let (logs, requests) = (logs(&world), world.model.requests());
+    let (logs, requests) = (Logs::of(&world), world.model.requests());
     // A command that a kill cut off may or may not have left its mark, and is never run again.
     let check_marks = |name: &str, runs: usize| {
         let command = format!("echo >>{name}");
-        let results = logs.values().flat_map(|log| of_kind(log, "call_finished"));
-        let results: Vec<_> = results.filter(|result| result["subject"] == command).collect();
-        let whole = results.iter().filter(|result| result["status"] == "ok").count();
+        let results: Vec<_> = logs.results().filter(|result| result.subject == command).collect();
+        let whole = results.iter().filter(|result| result.status == CallStatus::Ok).count();
         assert_eq!(results.len(), runs, "{name}");
         assert!((whole..=runs).contains(&marks(&world, name)), "{name}");
     };
     let check_spending = |name: &str, session: &str| {
-        let replies = of_kind(&logs[session], "replied").count() as u64;
+        let events = logs.sessions[session].events.iter();
+        let replies = events.filter(|event| matches!(event, Event::Replied { .. })).count() as u64;
         assert_eq!(replies, BUDGET.div_ceil(REQUEST_TOKENS), "{name}");
         let is_its = |request: &&Request| request.text.contains(&format!("spend {name}\""));
         let sent = requests.iter().filter(is_its).count() as u64;
         assert!((replies..=replies + KILLS as u64).contains(&sent), "{name}: {sent}");
     };
     for (index, job) in jobs.iter().enumerate() {
-        let mut runs = world.runs(job);
-        runs.retain(|run| run["outcome"] != "skipped");
-        let times: HashSet<_> = runs.iter().map(|run| &run["due_at"]).collect();
-        let inputs = logs.values().flat_map(|log| of_kind(log, "input_queued"));
-        let inputs = inputs.filter(|input| input["terms"]["schedule"] == *job).count();
-        assert_eq!((times.len(), inputs), (runs.len(), runs.len()), "job{index}: {runs:#?}");
+        let runs = world.runs_sent_once(job, &logs);
         if (3..6).contains(&index) {
             assert_eq!(super::outcomes(&runs), ["waiting"]);
             check_spending(&format!("job{index}"), runs[0]["session_id"].as_str().unwrap());

@@ -5,7 +5,7 @@ use qcr_proto::Home;
 use qcr_proto::v1::event::Kind;
 use qcr_proto::v1::{
     CreateSessionRequest, Environment, Event, FollowResponse, GetSessionRequest, PromptRequest,
-    Session,
+    Session, SessionOptions,
 };
 use tokio::runtime::Runtime;
 use tonic::{Response, Status};
@@ -53,9 +53,13 @@ impl Api {
 
     /// Makes a session in the world's project, and returns its id.
     pub fn create(&self) -> String {
-        let made = self.call(self.new_session.clone(), |rpc, q| async move {
-            rpc.sessions().create_session(q).await
-        });
+        self.create_with(SessionOptions::default())
+    }
+
+    pub fn create_with(&self, options: SessionOptions) -> String {
+        let request = CreateSessionRequest { options: Some(options), ..self.new_session.clone() };
+        let made =
+            self.call(request, |rpc, q| async move { rpc.sessions().create_session(q).await });
         made.unwrap().session.unwrap().id
     }
 

@@ -80,6 +80,11 @@ impl Model {
         request.unwrap_or_else(|| panic!("request {index} never came"))
     }
 
+    /// Drops the POSTs so far, which a long run has no room for.
+    pub fn forget(&self) {
+        self.shared.0.lock().unwrap().posts.clear();
+    }
+
     pub fn last_request(&self) -> Request {
         self.requests().pop().expect("no request came")
     }

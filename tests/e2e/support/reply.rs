@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -18,6 +19,7 @@ pub struct Reply {
 enum Frame {
     Bytes(Vec<u8>),
     Wait(Gate),
+    Pause(Duration),
 }
 
 /// Holds a response back until the test opens it.
@@ -115,6 +117,11 @@ impl Reply {
         self
     }
 
+    pub fn pause(mut self, time: Duration) -> Self {
+        self.frames.push(Frame::Pause(time));
+        self
+    }
+
     /// Stays open and silent.
     pub fn hang(self) -> Self {
         self.wait(&Gate::default())
@@ -136,6 +143,7 @@ impl Reply {
             match frame {
                 Frame::Bytes(bytes) => out.write_all(&bytes)?,
                 Frame::Wait(gate) => gate.wait(),
+                Frame::Pause(time) => std::thread::sleep(time),
             }
         }
         Ok(())

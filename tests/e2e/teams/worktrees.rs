@@ -84,7 +84,7 @@ fn four_teammates_finish_twenty_dependent_tasks_while_the_daemon_is_killed() {
             _ => worker(request),
         })
     });
-    let seed = std::env::var("QCR_TEST_SEED").map_or(8, |seed| seed.parse().unwrap());
+    let seed = crate::support::knob("QCR_TEST_SEED", 8);
     let (mut random, lead) = (fastrand::Rng::with_seed(seed), world.detach("go"));
     let mut pid = world.daemon_pid();
     // Each task takes five requests at least, so every kill comes while there is work.
