@@ -47,9 +47,10 @@ pub async fn run(client: &Client, as_json: bool) -> Result {
             "Look with `qcr inbox diff ID` or `qcr attach SESSION`; clear with `qcr inbox dismiss ID` or `--all`.",
         )?;
     }
-    Ok(if items.is_empty() {
-        line("Nothing waits for you.")?
-    })
+    if items.is_empty() {
+        line("Nothing waits for you.")?;
+    }
+    Ok(())
 }
 
 fn print(item: &InboxItem, changed: &GetInboxChangesResponse) -> Result {
