@@ -7,7 +7,7 @@ use axum::body::Bytes;
 use qcr_core::env::Env;
 use qcr_core::settings::RemoteAgent;
 use qcr_core::text::one_line;
-use qcr_http::{Clients, read_into, root_cause};
+use qcr_http::{Clients, PrivateAddress, read_into, root_cause};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{RequestBuilder, Response, StatusCode, Url};
 use serde_json::{Value, json};
@@ -48,6 +48,16 @@ impl ClientError {
         Self::Unreachable(format!("it was silent for {time:?}"))
     }
 
+    /// `otherwise` is for any cause but a private address behind a public name.
+    fn of(error: &(dyn std::error::Error + 'static), otherwise: fn(String) -> Self) -> Self {
+        match root_cause(error) {
+            cause if cause.is::<PrivateAddress>() => Self::Setup(format!(
+                "{cause}; if that is meant, add WebFetch(domain:HOST) for it to permissions.allow"
+            )),
+            cause => otherwise(cause.to_string()),
+        }
+    }
+
     fn invalid(error: impl ToString) -> Self {
         Self::Invalid(one_line(&error.to_string(), 300))
     }
@@ -86,10 +96,12 @@ pub fn address(agent: &RemoteAgent) -> Result<Url, ClientError> {
 
 impl Client {
     /// Reads the agent's card, and picks the newest version that both speak.
+    /// With `only_public`, a name that leads to a private address fails.
     pub async fn connect(
         agent: &RemoteAgent,
         env: &Env,
         clients: &Clients,
+        only_public: bool,
     ) -> Result<Self, ClientError> {
         let url = address(agent)?;
         let token = agent.token_env.as_deref().map(|name| {
@@ -98,8 +110,11 @@ impl Client {
                          set it in a shell, and resume the session from there";
             env.get(name).map(|token| token.trim().into()).ok_or(ClientError::Setup(unset.into()))
         });
-        let http = clients.network(env).client(&url).await;
-        let http = http.map_err(|error| ClientError::Setup(error.to_string()))?;
+        let http = match only_public {
+            true => clients.network(env).public_client(&url).await,
+            false => clients.network(env).client(&url).await,
+        };
+        let http = http.map_err(|error| ClientError::of(&error, ClientError::Setup))?;
         let token = token.transpose()?;
         let mut client =
             Self { http, token, url, version: Version::V1, patience: PATIENCE, streams: false };
@@ -180,7 +195,7 @@ impl Client {
     ) -> Result<T, ClientError> {
         let done =
             timeout(self.patience, step).await.map_err(|_| ClientError::silent(self.patience))?;
-        done.map_err(|error| ClientError::Unreachable(root_cause(&error).to_string()))
+        done.map_err(|error| ClientError::of(&error, ClientError::Unreachable))
     }
 
     /// The body of a response that succeeded, or that holds a JSON-RPC error.

@@ -55,8 +55,9 @@ impl Backoff {
     /// Passes the error on, unless trying again may help.
     pub fn bear(&mut self, error: ClientError) -> Result<(), ClientError> {
         let since = self.failing_since.get_or_insert_with(Instant::now);
-        let may_pass = matches!(error, ClientError::Unreachable(_)) && since.elapsed() < MAX_OUTAGE;
-        if may_pass { Ok(()) } else { Err(error) }
+        // A server that is going down says so with an internal error.
+        let may_pass = matches!(error, ClientError::Unreachable(_)) || error.is(Code::Internal);
+        if may_pass && since.elapsed() < MAX_OUTAGE { Ok(()) } else { Err(error) }
     }
 }
 
@@ -153,6 +154,7 @@ impl Errand {
         let Some((Answer { question_id, decision, reason }, _)) = reaction else {
             return std::future::pending().await;
         };
+        let is_qcr = asked.is_some();
         let part = match asked {
             Some(asked) => asked.answer(decision.allows(), &reason),
             None if decision.allows() => Part::Text(reason),
@@ -160,7 +162,14 @@ impl Errand {
         };
         self.is_answered = true;
         while let Err(error) = self.say(question_id.as_str(), part.clone()).await {
-            if let ClientError::Refused { .. } = error {
+            // A qcr takes some answers only from its own terminal. Failing would cancel its work.
+            if is_qcr && error.is(Code::Unsupported) {
+                self.show(&format!("Waiting for {}, which {error}", self.name), false);
+                return Ok(true);
+            }
+            if let ClientError::Refused { .. } = error
+                && !error.is(Code::Internal)
+            {
                 // That is no fault if the question had just been closed.
                 self.updates = Some(self.request(Method::Get).await?);
                 self.listen().await?;
@@ -194,9 +203,7 @@ impl Errand {
         self.updates = None;
         match error {
             // A stream is refused for a task that has just ended, and reading the task tells.
-            Some(error @ ClientError::Refused { .. })
-                if !self.may_subscribe || error.is(Code::Internal) =>
-            {
+            Some(error @ ClientError::Refused { .. }) if !self.may_subscribe => {
                 self.backoff.bear(ClientError::Unreachable(error.to_string()))
             }
             Some(error) => self.backoff.bear(error),

@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use qcr_core::env::Env;
 use qcr_core::event::{CallStatus, Entry, Event};
-use qcr_core::gate::Effect;
+use qcr_core::gate::{Effect, Verdict};
 use qcr_core::id::{CallId, SessionId};
 use qcr_core::listener::{Listener, Point, Ruling};
 use qcr_core::settings::RemoteAgent;
@@ -127,9 +127,13 @@ impl Remote {
         let known = store.begin_errand(&row, &cx.call, &self.name).map_err(SessionError::from)?;
         // The tools' environment lacks the token.
         let env = sessions.environments().get(&cx.session).map_err(SessionError::from)?.variables;
+        // The gate judged a public name as public. Only a rule or a yes opens a private address.
+        let host = host_of(&address(&self.settings)?);
+        let only_public = !is_private_host(&host)
+            && cx.gate().judge(&[Effect::Network { host, private: true }]) != Verdict::Run;
         let mut backoff = Backoff::default();
         let client = loop {
-            match Client::connect(&self.settings, &env, &self.agents.clients).await {
+            match Client::connect(&self.settings, &env, &self.agents.clients, only_public).await {
                 Err(error) if known.is_some() => backoff.bear(error)?,
                 result => break result?,
             }
@@ -159,7 +163,9 @@ impl Remote {
 
     async fn cancel(&self, session: &SessionId, task: &str, env: &Env) {
         let cancel = async {
-            Client::connect(&self.settings, env, &self.agents.clients).await?.cancel(task).await
+            // The task is there, so its address has been allowed.
+            let client = Client::connect(&self.settings, env, &self.agents.clients, false).await?;
+            client.cancel(task).await
         };
         let silent = ClientError::silent(CANCEL_LIMIT);
         let Err(error) = tokio::time::timeout(CANCEL_LIMIT, cancel).await.unwrap_or(Err(silent))

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{endless, result, state};
-use crate::support::{Http, Model, Reply, World, eventually, is_alive};
+use crate::support::{Http, Model, Reply, Running, World, eventually, is_alive};
 
 const TOKEN: &str = "the-far-token";
 
@@ -245,4 +245,54 @@ fn progress_is_shown_and_a_cancel_that_cannot_get_through_is_told_in_the_inbox()
     eventually("a notice", || {
         near.qcr(&["inbox"]).ok().contains("may still be at work").then_some(())
     });
+}
+
+#[test]
+fn a_budget_is_renewed_only_on_its_own_machine_and_the_call_waits_for_that() {
+    let far = World::new();
+    far.model.script([Reply::shell("true"), Reply::text("trained")]);
+    far.settings(&json!({"budget": {"session": {"tokens": 1}}}));
+    let http = far.serve();
+    let near = knowing(&http.url, &http.token);
+    delegate(&near);
+    let run = near.detach("go");
+    near.approve();
+    let sent = "SELECT count(*) FROM a2a_answers";
+    let count = || far.database().query_row(sent, [], |row| row.get::<_, i64>(0)).unwrap();
+    eventually("the yes to arrive", || (count() == 1).then_some(()));
+    let task = &tasks(&http)[0];
+    let yes = format!("approve {}", far.question()["id"].as_str().unwrap());
+    let yes = super::message(&yes, json!({"taskId": task["id"]}));
+    assert_eq!(super::error(&http, "SendMessage", yes), -32004);
+    assert_eq!(far.model.requests().len(), 1);
+    far.approve();
+    assert!(outcome(&near, &run).starts_with("trained"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_public_name_for_a_private_address_needs_a_rule() {
+    let (far, near) = (World::new(), World::new());
+    let hosts = near.write("hosts", "127.0.0.1 far.example\n");
+    let mount = format!("mount --bind {} /etc/hosts", hosts.display());
+    if !near.can_run(&format!("unshare -rm {mount}")) {
+        return;
+    }
+    far.model.script([Reply::text("trained")]);
+    let http = far.serve_with(&["--allow-host", "far.example"]);
+    let near = near.with("FAR_TOKEN", &http.token);
+    let agent =
+        json!({"url": http.url.replace("127.0.0.1", "far.example"), "token_env": "FAR_TOKEN"});
+    let result = |allow: &[&str]| {
+        near.settings(&json!({"a2a": {"agents": {"far": agent}}, "permissions": {"allow": allow}}));
+        delegate(&near);
+        let script = format!(r#"{mount} && "$0" -p go --ephemeral"#);
+        let mut command = near.program("unshare");
+        command.args(["-rm", "sh", "-c", &script, env!("CARGO_BIN_EXE_qcr")]);
+        Running::start(&mut command).finish().ok();
+        near.model.last_request().tool_results().remove(0)
+    };
+    assert!(result(&[]).contains("far.example leads to the private address 127.0.0.1"));
+    assert!(tasks(&http).is_empty());
+    assert!(result(&["WebFetch(domain:far.example)"]).starts_with("trained"));
 }
