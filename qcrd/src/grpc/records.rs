@@ -103,7 +103,13 @@ impl RecordService for Service {
         let v1::ImportSessionRequest { session, data: mut file } =
             pieces.message().await?.unwrap_or_default();
         let missing = || Status::invalid_argument("the first message must have `session`");
-        let new = decode::new_session(session.ok_or_else(missing)?)?;
+        let session = session.ok_or_else(missing)?;
+        if session.worktree {
+            return Err(Status::invalid_argument(
+                "an imported session gets no worktree of its own; leave `worktree` unset",
+            ));
+        }
+        let new = decode::new_session(session)?;
         while let Some(piece) = pieces.message().await? {
             if file.len() + piece.data.len() > MAX_IMPORT_BYTES {
                 return Err(Status::invalid_argument(

@@ -21,7 +21,7 @@ pub struct List {
     /// Only this project's sessions
     #[arg(long)]
     project: bool,
-    /// Also list sub-agents
+    /// Also list sub-agents, teammates, scheduled runs and the sessions of A2A callers
     #[arg(long)]
     all: bool,
     /// At most this many [default: 30 on a terminal, otherwise all]
