@@ -154,6 +154,7 @@ async fn serve(
         tracing::warn!("attached clients may start a new daemon: {}: {error}", marker.display());
     }
     socket.close()?;
+    daemon.parts.serve.hang_up().await;
     if tokio::time::timeout(SHUTDOWN_LIMIT, daemon.sessions.shut_down()).await.is_err() {
         tracing::warn!("some sessions did not stop in time; the next start recovers them");
     }

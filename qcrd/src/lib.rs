@@ -11,6 +11,7 @@ mod daemon;
 mod error;
 mod grpc;
 mod inbox;
+mod intake;
 mod memorix;
 mod parts;
 mod process;

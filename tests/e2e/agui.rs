@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 
 use crate::support::{Events, Gate, Http, Reply, World, eventually, is_alive};
 
+/// An image of 2 by 2 pixels, as far as its header goes.
+pub const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAIAAAACCAIAAAA=";
+
 /// A run's input. The text serves as the message's id too.
 pub fn prompt(thread: &str, text: &str) -> Value {
     let id: String = text.chars().take(40).collect();
@@ -331,6 +334,11 @@ fn bad_input_gets_a_run_error_that_names_the_cause() {
     fails(rejoin("t"), "no session");
     fails(with(json!(" ")), "is empty");
     fails(with(json!([{"type": "image", "source": {}}])), "must be text");
+    let image =
+        |kind, value| with(json!([{"type": "image", "source": {"type": kind, "value": value}}]));
+    fails(image("url", &*world.model.url), "images as data");
+    fails(image("data", "*"), "not base64");
+    fails(image("data", "AAAA"), "image 1 cannot be used");
     assert!(world.sessions().is_empty());
     assert_eq!(said(&finish(&http, &with(json!([{"type": "text", "text": "hi"}])))), "hello");
     fails(with(json!("other words")), "id of another");
@@ -373,4 +381,67 @@ fn any_order_of_chunks_gives_well_formed_runs_that_match_the_log() {
         );
         assert_eq!(all(&events, "TOOL_CALL_RESULT").len() as u64, steps);
     }
+}
+
+#[test]
+fn images_reach_the_model_once_and_a_pages_own_tools_are_said_to_be_unused() {
+    let world = World::new();
+    world.model.script([Reply::text("two squares")]);
+    let http = world.serve();
+    let sources = [("data", PNG.into()), ("url", format!("data:image/png;base64,{PNG}"))];
+    let content = sources
+        .map(|(kind, value)| json!({"type": "image", "source": {"type": kind, "value": value}}));
+    let input = json!({
+        "threadId": "t", "messages": [{"id": "1", "role": "user", "content": content}],
+        "context": [{"description": "page", "value": "home"}], "tools": [{"name": "confetti"}],
+    });
+    let events = finish(&http, &input);
+    assert_eq!(json!(world.model.last_request().messages()).to_string().matches(PNG).count(), 2);
+    assert!(all(&events, "ACTIVITY_SNAPSHOT")[0].to_string().contains("tools are not offered"));
+    assert_eq!(end(&finish(&http, &input))["outcome"]["type"], "success");
+    assert_eq!(world.model.requests().len(), 1);
+}
+
+#[test]
+fn a_run_ends_in_an_error_when_the_listener_or_the_daemon_stops() {
+    let (world, gate) = (World::new(), Gate::default());
+    world.model.script([Reply::stream().say("half").wait(&gate).finish("stop")]);
+    for stop in [["serve", "rotate"], ["serve", "stop"], ["daemon", "stop"]] {
+        let mut events = start(&world.serve(), &prompt("t", "go"));
+        let begun = until(&mut events, "TEXT_MESSAGE_CONTENT");
+        world.qcr(&stop).ok();
+        assert_eq!(end(&checked(begun.into_iter().chain(events).collect()))["code"], "closing");
+    }
+}
+
+#[test]
+fn a_read_only_listener_lets_no_caller_move_a_looser_turn() {
+    let world = World::asking();
+    world.model.script([Reply::shell("touch x"), Reply::text("done")]);
+    let id = world.detach("from a terminal");
+    let http = world.serve_with(&["--approval-mode", "read-only"]);
+    let asked = interrupt(&finish(&http, &rejoin(&id)));
+    for payload in [json!({"approved": true}), json!({"approved": false, "reason": "touch y"})] {
+        let events = finish(&http, &resume(&id, &asked, payload));
+        assert!(end(&events)["message"].to_string().contains("qcr approve"), "{events:?}");
+    }
+    assert!(said(&finish(&http, &resume(&id, &asked, json!(false)))).ends_with("done"));
+    assert!(!world.exists("x"));
+}
+
+#[test]
+fn a_caller_gives_no_environment_to_the_session_of_another_shell() {
+    let world = World::new();
+    world.model.script([Reply::text("one"), Reply::text("two")]);
+    let mut other = world.command(&["-p", "hi"]);
+    assert!(other.env("LANG", "eo").output().unwrap().status.success());
+    world.kill_daemon();
+    let (http, sessions) = (world.serve(), world.sessions());
+    let id = sessions[0]["id"].as_str().unwrap();
+    let asked = interrupt(&finish(&http, &prompt(id, "again")));
+    let again = interrupt(&finish(&http, &resume(id, &asked, json!(true))));
+    assert!(again["message"].to_string().contains("shell that is gone"), "{again}");
+    world.approve();
+    world.qcr(&["session", "wait", id]).ok();
+    assert_eq!(world.model.requests().len(), 2);
 }

@@ -128,7 +128,8 @@ export class Conversation {
       onRunErrorEvent: ({ event }) => {
         // The transcript tells how a turn ended.
         finished = event.code?.startsWith("turn_") ?? false;
-        if (!finished) show({ error: event.message });
+        // A listener that closes is tried again, like a connection that drops.
+        if (!finished && !(taken && event.code === "closing")) show({ error: event.message });
       },
     };
     show({ running: true, interrupt: undefined, outputs: {} });

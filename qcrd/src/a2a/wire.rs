@@ -234,6 +234,14 @@ pub fn text_of(parts: &[Part]) -> String {
     parts.iter().map(shown).collect::<Vec<_>>().join("\n\n")
 }
 
+impl Part {
+    /// In base64, if it is an image that came with the message.
+    pub fn image(&self) -> Option<&str> {
+        let Self::File(File { raw, media_type: Some(kind), .. }) = self else { return None };
+        raw.as_deref().filter(|_| kind.starts_with("image/"))
+    }
+}
+
 impl File {
     /// Its name and content, if it came with the message and is text.
     pub fn text(&self) -> Option<String> {

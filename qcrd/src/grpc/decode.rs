@@ -4,15 +4,14 @@ use qcr_core::env::Env;
 use qcr_core::event::{Decision, Input, InputKind, Options, Terms};
 use qcr_core::gate::Mode;
 use qcr_core::id::{InputId, SessionId};
-use qcr_core::message::Content;
-use qcr_proto::{MAX_PROMPT_BYTES, v1};
+use qcr_proto::v1;
 use tonic::Status;
 
 use super::budgets;
+use crate::intake::{self, BadPrompt};
 use crate::sessions::{Choices, ModelChoice, NewSession};
 
 const MAX_ID_BYTES: usize = 128;
-const MAX_IMAGES: usize = 8;
 const MAX_NAME_BYTES: usize = 512;
 /// For a system prompt, a title or the reason for a no.
 const MAX_NOTE_BYTES: usize = 1 << 20;
@@ -81,21 +80,9 @@ pub fn input(request: v1::PromptRequest) -> Result<(Input, Option<Env>), Status>
         v1::InputKind::Compact => InputKind::Compact,
         v1::InputKind::Report => return Err(Status::invalid_argument("only qcrd makes reports")),
     };
-    let images = images(&request.images)?;
+    let images = intake::images(&request.images)?;
     let v1::PromptRequest { input_id, text, data, max_turns, environment, budget, until, .. } =
         request;
-    if text.len() + data.len() > MAX_PROMPT_BYTES {
-        return Err(Status::invalid_argument(
-            "the prompt is over 8 MiB; put it in a file and name that",
-        ));
-    }
-    if text.trim().is_empty()
-        && data.trim().is_empty()
-        && images.is_empty()
-        && kind != InputKind::Compact
-    {
-        return Err(Status::invalid_argument("the prompt is empty; say what to do"));
-    }
     if max_turns == Some(0) {
         return Err(Status::invalid_argument("max_turns must be above 0, or unset"));
     }
@@ -109,28 +96,15 @@ pub fn input(request: v1::PromptRequest) -> Result<(Input, Option<Env>), Status>
     if terms.is_some() && kind == InputKind::Steer {
         return Err(Status::invalid_argument("`budget` and `until` need a turn of their own"));
     }
-    Ok((
-        Input { id, text, data, images, max_turns, terms, ..Input::new(kind, "") },
-        environment.map(env),
-    ))
+    let input = Input { id, text, data, images, max_turns, terms, ..Input::new(kind, "") };
+    intake::check(&input)?;
+    Ok((input, environment.map(env)))
 }
 
-fn images(files: &[Vec<u8>]) -> Result<Vec<Content>, Status> {
-    if files.len() > MAX_IMAGES {
-        return Err(Status::invalid_argument(format!(
-            "a prompt takes at most {MAX_IMAGES} images"
-        )));
+impl From<BadPrompt> for Status {
+    fn from(error: BadPrompt) -> Self {
+        Self::invalid_argument(error.to_string())
     }
-    let check = |(file, number): (&Vec<u8>, u32)| {
-        let name = format!("image {number}");
-        // The check's own advice is for the model.
-        qcr_core::image::checked(file, file.len() as u64, &name).map_err(|_| {
-            Status::invalid_argument(format!(
-                "{name} cannot be used; send a PNG, JPEG, GIF or WebP file within 3.75 MB and 8,000 pixels a side"
-            ))
-        })
-    };
-    files.iter().zip(1..).map(check).collect()
 }
 
 pub fn decision(decision: v1::Decision) -> Result<Decision, Status> {

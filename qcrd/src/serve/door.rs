@@ -10,21 +10,21 @@ use axum::http::StatusCode;
 use futures_util::StreamExt;
 use qcr_core::agent::Command;
 use qcr_core::env::Env;
-use qcr_core::event::{Answer, Approval, Decision, Input, Options, Origin, QuestionKind};
+use qcr_core::event::{Answer, Approval, Decision, Input, Options, Origin, Question, QuestionKind};
 use qcr_core::gate::{Class, Effect, Mode};
 use qcr_core::id::{InputId, QuestionId, SessionId};
 use qcr_core::settings::Settings;
 
 use super::ServeError;
+use super::closing::{Closing, Tap};
 use super::refusal::Refusal;
 use super::saved::{Flags, Saved};
-use crate::sessions::{
-    Choices, ModelChoice, NewSession, Reader, SessionError, Sessions, View, gateway,
-};
+use crate::sessions::{Choices, ModelChoice, NewSession, SessionError, Sessions, View, gateway};
 
 pub struct Door {
     pub sessions: Arc<Sessions>,
     pub project: PathBuf,
+    pub closing: Closing,
     directory: PathBuf,
     /// Of the shell that turned the listener on.
     env: Env,
@@ -34,10 +34,11 @@ pub struct Door {
 }
 
 impl Door {
-    pub fn new(sessions: Arc<Sessions>, saved: &Saved, env: Env) -> Self {
+    pub fn new(sessions: Arc<Sessions>, saved: &Saved, env: Env, closing: Closing) -> Self {
         Self {
             sessions,
             project: saved.project.clone(),
+            closing,
             directory: saved.directory.clone(),
             env,
             flags: saved.flags.clone(),
@@ -89,20 +90,16 @@ impl Door {
         Ok(self.sessions.view(row.ok_or_else(|| SessionError::NotFound(id.to_string()))?))
     }
 
-    pub fn read(&self, id: &SessionId, after: u64, deltas: bool) -> Result<Reader, SessionError> {
+    pub fn read(&self, id: &SessionId, after: u64, deltas: bool) -> Result<Tap, SessionError> {
         self.session(id)?;
-        self.sessions.read(id, after, deltas)
+        Ok(Tap { reader: self.sessions.read(id, after, deltas)?, closing: self.closing.clone() })
     }
 
     /// Returns the cursor before the input, once that is on disk.
     pub async fn submit(&self, id: &SessionId, mut input: Input) -> Result<u64, SessionError> {
         let own_mode = self.session(id)?.summary.situation.mode;
         input.terms.get_or_insert_default().mode = Some(own_mode.min(self.mode()?));
-        // A restart leaves a resting session without its keys. One that came from this shell gets
-        // them back, and any other keeps the environment that it has.
-        let kept = self.sessions.environments().get(id)?;
-        let is_ours = || *kept.variables == self.sessions.workshop().storable(&self.env);
-        let env = (!kept.is_whole && is_ours()).then(|| self.env.clone());
+        let env = self.lost_env(id)?;
         let after =
             self.sessions.send(id, |respond| Command::Submit { input, env, respond }).await?;
         self.sessions.store().sync().await?;
@@ -119,20 +116,13 @@ impl Door {
         words: String,
     ) -> Result<(), SessionError> {
         let summary = self.session(id)?.summary;
-        let open = summary.question.as_ref().filter(|open| open.id == question_id);
-        let loosens = match open.map(|question| &question.kind) {
-            Some(QuestionKind::Approval(call)) => changes_settings(call),
-            // A plan is carried out in the session's own mode.
-            Some(QuestionKind::Plan(_)) => summary.situation.mode > self.mode()?,
-            _ => false,
-        };
-        if yes && loosens {
-            return Err(SessionError::Part(ServeError::Loosens(question_id.to_string()).into()));
+        if let Some(open) = summary.question.as_ref().filter(|open| open.id == question_id)
+            && let Some(objection) = self.objection(open, summary.situation.mode, yes, &words)?
+        {
+            return Err(SessionError::Part(objection.into()));
         }
         let decision = if yes { Decision::Allow } else { Decision::Deny };
-        // Only a turn that waits for a lost environment takes this one.
-        let (answer, env) =
-            (Answer { question_id, decision, reason: words }, Some(self.env.clone()));
+        let (answer, env) = (Answer { question_id, decision, reason: words }, self.lost_env(id)?);
         self.sessions.send(id, |respond| Command::Answer { answer, env, respond }).await?;
         Ok(self.sessions.store().sync().await?)
     }
@@ -169,6 +159,36 @@ impl Door {
             }
         }
         Ok(body.into())
+    }
+
+    /// A restart leaves a resting session without its keys. One that came from a shell like the
+    /// serving one gets them back, and any other keeps the environment that it has.
+    fn lost_env(&self, id: &SessionId) -> Result<Option<Env>, SessionError> {
+        let kept = self.sessions.environments().get(id)?;
+        let is_ours = || *kept.variables == self.sessions.workshop().storable(&self.env);
+        Ok((!kept.is_whole && is_ours()).then(|| self.env.clone()))
+    }
+
+    /// Why a caller may not give this answer in a session that is in `mode`, if it may not.
+    fn objection(
+        &self,
+        question: &Question,
+        mode: Mode,
+        yes: bool,
+        words: &str,
+    ) -> Result<Option<ServeError>, SessionError> {
+        let (served, id) = (self.mode()?, question.id.to_string());
+        let loosens = match &question.kind {
+            _ if yes && question.allowance.is_some() => return Ok(Some(ServeError::Budget(id))),
+            // In any other mode a caller could ask for a call and approve it. In this one, neither
+            // its yes nor its words may move a turn that can change things.
+            _ if served == Mode::ReadOnly && mode > served => yes || !words.trim().is_empty(),
+            QuestionKind::Approval(call) => yes && changes_settings(call),
+            // A plan is carried out in the session's own mode.
+            QuestionKind::Plan(_) => yes && mode > served,
+            QuestionKind::Choice { .. } | QuestionKind::Pause { .. } => false,
+        };
+        Ok(loosens.then_some(ServeError::Loosens(id)))
     }
 
     fn new_session(&self, id: &SessionId) -> NewSession {

@@ -31,6 +31,10 @@ pub enum ServeError {
     Random(getrandom::Error),
     #[error("this goes beyond the served mode and rules; allow it in a terminal: qcr approve {0}")]
     Loosens(String),
+    #[error("a caller cannot renew a budget; allow it in a terminal: qcr approve {0}")]
+    Budget(String),
+    #[error("the listener is closing; the turn is not lost, so connect again to rejoin it")]
+    Closing,
     #[error(transparent)]
     Session(#[from] SessionError),
 }

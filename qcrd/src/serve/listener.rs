@@ -15,6 +15,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_io_timeout::TimeoutWriter;
 
 use super::ServeError;
+use super::closing::Closing;
 use crate::activity::Counted;
 
 /// More wait their turn, so that callers cannot take the descriptors that sessions need.
@@ -22,6 +23,8 @@ const MAX_CONNECTIONS: usize = 1_024;
 /// For a request's head, and for what waits to be written to a slow reader.
 const BUFFER_BYTES: usize = 64 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// For last words. Only a caller that has stalled takes this long.
+const PARTING: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Port {
@@ -39,6 +42,7 @@ pub struct Answering {
 pub struct Listener {
     pub port: Port,
     pub answering: watch::Sender<Answering>,
+    closing: Closing,
     task: JoinHandle<()>,
     _duty: Counted,
 }
@@ -58,29 +62,34 @@ impl Port {
 }
 
 impl Listener {
-    pub fn start(port: Port, answering: Answering, duty: Counted) -> Self {
+    pub fn start(port: Port, answering: Answering, closing: Closing, duty: Counted) -> Self {
         let (answering, current) = watch::channel(answering);
-        let task = tokio::spawn(accept(port.socket.clone(), current));
-        Self { port, answering, task, _duty: duty }
+        closing.set(false);
+        let task = tokio::spawn(accept(port.socket.clone(), current, closing.clone()));
+        Self { port, answering, closing, task, _duty: duty }
     }
 
     /// Hangs up on every caller. Their turns go on.
     pub async fn close(self) {
-        self.task.abort();
-        // It ends only by that abort, which is all that the result can say.
-        self.task.await.ok();
+        self.closing.set(true);
+        if let Err(error) = self.task.await {
+            tracing::error!("the HTTP listener failed: {error}");
+        }
     }
 }
 
-async fn accept(socket: Arc<TcpListener>, answering: watch::Receiver<Answering>) {
+async fn accept(socket: Arc<TcpListener>, answering: watch::Receiver<Answering>, closing: Closing) {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
+            () = closing.clone().begun() => break,
             Some(ended) = connections.join_next() => if let Err(error) = ended {
                 tracing::error!("an HTTP connection failed: {error}");
             },
             accepted = socket.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(converse(stream, answering.clone()))),
+                Ok((stream, _)) => {
+                    connections.spawn(converse(stream, answering.clone(), closing.clone()));
+                }
                 Err(error) => {
                     tracing::warn!("cannot accept an HTTP connection: {error}");
                     tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -88,9 +97,13 @@ async fn accept(socket: Arc<TcpListener>, answering: watch::Receiver<Answering>)
             },
         }
     }
+    let parted = async { while connections.join_next().await.is_some() {} };
+    if tokio::time::timeout(PARTING, parted).await.is_err() {
+        connections.shutdown().await;
+    }
 }
 
-async fn converse(stream: TcpStream, answering: watch::Receiver<Answering>) {
+async fn converse(stream: TcpStream, answering: watch::Receiver<Answering>, closing: Closing) {
     let stall = answering.borrow().stall;
     if let Err(error) = stream.set_nodelay(true) {
         tracing::debug!("an HTTP caller may get its events late: {error}");
@@ -105,7 +118,15 @@ async fn converse(stream: TcpStream, answering: watch::Receiver<Answering>) {
         .header_read_timeout(stall)
         .max_buf_size(BUFFER_BYTES)
         .serve_connection(TokioIo::new(Box::pin(stream)), service);
-    if let Err(error) = served.await {
+    tokio::pin!(served);
+    let ended = tokio::select! {
+        ended = &mut served => ended,
+        () = closing.begun() => {
+            served.as_mut().graceful_shutdown();
+            served.await
+        }
+    };
+    if let Err(error) = ended {
         tracing::debug!("an HTTP caller left: {error}");
     }
 }

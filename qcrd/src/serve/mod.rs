@@ -5,6 +5,7 @@
 
 mod a2a;
 mod agui;
+mod closing;
 mod door;
 mod error;
 mod guard;
@@ -23,6 +24,7 @@ use qcr_core::gate::Mode;
 use qcr_core::id::SessionId;
 use tokio::sync::Mutex;
 
+use self::closing::Closing;
 use self::door::Door;
 pub use self::error::ServeError;
 use self::listener::{Answering, Listener, Port};
@@ -37,6 +39,7 @@ const ENVIRONMENT: &str = "serve";
 pub struct Serve {
     site: Site,
     listener: Mutex<Option<Listener>>,
+    closing: Closing,
 }
 
 /// How the listener stands while it is turned on.
@@ -53,7 +56,7 @@ pub struct Status {
 
 impl Serve {
     pub fn new(site: Site) -> Self {
-        Self { site, listener: Mutex::default() }
+        Self { site, listener: Mutex::default(), closing: Closing::default() }
     }
 
     /// Goes on serving what the last daemon served.
@@ -89,7 +92,7 @@ impl Serve {
     ) -> Result<(Status, String), ServeError> {
         let new_page = flags.web.clone();
         let mut saved = self.plan(directory, &env, flags)?;
-        let door = Door::new(self.site.link.sessions()?, &saved, env.clone());
+        let door = Door::new(self.site.link.sessions()?, &saved, env.clone(), self.closing.clone());
         door.check()?;
 
         let (wanted, open) = (saved.address(), listener.as_ref().map(|open| open.port.address));
@@ -129,6 +132,13 @@ impl Serve {
         self.site.link.sessions()?.environments().unsave(&ENVIRONMENT.into());
         Saved { on: false, ..saved }.write(&self.file())?;
         Ok(true)
+    }
+
+    /// For a daemon that exits. The next one serves again.
+    pub async fn hang_up(&self) {
+        if let Some(open) = self.listener.lock().await.take() {
+            open.close().await;
+        }
     }
 
     /// Makes a new token, and hangs up on all who came with the old one.
@@ -196,7 +206,10 @@ impl Serve {
         };
         match listener {
             Some(open) => drop(open.answering.send_replace(answering)),
-            None => *listener = Some(Listener::start(port, answering, self.site.duties.add())),
+            None => {
+                let (closing, duty) = (self.closing.clone(), self.site.duties.add());
+                *listener = Some(Listener::start(port, answering, closing, duty));
+            }
         }
     }
 
@@ -205,7 +218,7 @@ impl Serve {
         let sessions = self.site.link.sessions()?;
         let kept = sessions.environments().get(&ENVIRONMENT.into())?;
         let env = if kept.is_whole { Env::clone(&kept.variables) } else { saved.env.clone() };
-        Ok(Door::new(sessions, saved, env))
+        Ok(Door::new(sessions, saved, env, self.closing.clone()))
     }
 
     fn turned_on(&self) -> Result<Option<Saved>, ServeError> {

@@ -288,3 +288,29 @@ fn tasks_are_listed_in_pages_and_finished_ones_are_evicted_by_count_and_age() {
         5
     );
 }
+
+#[test]
+fn an_image_reaches_the_model_with_a_new_task_but_is_no_answer() {
+    let world = World::new();
+    world.model.script([Reply::text("a square")]);
+    let (http, png) = (world.serve(), crate::agui::PNG);
+    let parts = json!([{"text": "what is it?"}, {"raw": png, "mediaType": "image/png"}]);
+    let task = send(&http, "", json!({ "parts": parts }));
+    assert_eq!(answer_of(&task), "a square");
+    assert!(json!(world.model.last_request().messages()).to_string().contains(png));
+    let late = message("", json!({"parts": parts, "taskId": task["id"]}));
+    assert_eq!(error(&http, "SendMessage", late), -32005);
+}
+
+#[test]
+fn a_stream_says_that_the_listener_stops_and_the_task_goes_on() {
+    let (world, gate) = (World::new(), Gate::default());
+    world.model.script([Reply::stream().wait(&gate).say("late").finish("stop")]);
+    let mut events =
+        request(&world.serve(), "SendStreamingMessage", message("go", json!({}))).events();
+    let task = events.next().unwrap()["result"]["task"].clone();
+    world.qcr(&["serve", "stop"]).ok();
+    assert_eq!(events.last().unwrap()["error"]["code"], -32603);
+    gate.open();
+    until(&world.serve(), &task, "COMPLETED");
+}

@@ -43,7 +43,9 @@ fn card(url: &str) -> Value {
         "capabilities": {"streaming": true, "pushNotifications": false},
         "securitySchemes": {"bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}},
         "securityRequirements": [{"schemes": {"bearer": {"list": []}}}],
-        "defaultInputModes": ["text/plain", "application/json"],
+        "defaultInputModes": [
+            "text/plain", "application/json", "image/png", "image/jpeg", "image/gif", "image/webp",
+        ],
         "defaultOutputModes": ["text/plain", "application/json"],
         "skills": [{
             "id": "coding",

@@ -28,12 +28,14 @@ use serde_json::{Value, json};
 
 use self::story::Story;
 use self::watch::{Watch, Watcher};
+use super::closing;
 use super::door::Door;
 use super::routes::Routes;
 use crate::a2a::rpc::{Code, Method, RpcError, response};
 use crate::a2a::wire::{
     CARD_PATH, Message, OLD_CARD_PATH, Update, VERSION_HEADER, Version, or_default,
 };
+use crate::intake::BadPrompt;
 use crate::sessions::SessionError;
 
 const ENDPOINT: &str = "/a2a";
@@ -243,6 +245,8 @@ async fn aside<T: Send + 'static>(
 impl From<SessionError> for RpcError {
     fn from(error: SessionError) -> Self {
         let code = match &error {
+            // Callers try again after this one.
+            _ if closing::is_cause_of(&error) => Code::Internal,
             SessionError::NotFound(_) => Code::InvalidParams,
             SessionError::Deleted => Code::TaskNotFound,
             SessionError::Part(_) | SessionError::Command(CommandError::NotOpen) => {
@@ -251,6 +255,12 @@ impl From<SessionError> for RpcError {
             _ => Code::Internal,
         };
         code.because(error)
+    }
+}
+
+impl From<BadPrompt> for RpcError {
+    fn from(error: BadPrompt) -> Self {
+        Code::InvalidParams.because(error)
     }
 }
 

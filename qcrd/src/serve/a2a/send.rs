@@ -9,29 +9,41 @@ use super::tasks::{evict, find};
 use crate::a2a::question::Said;
 use crate::a2a::rpc::{Code, RpcError};
 use crate::a2a::wire::{Message, Part, Role, State, Version, text_of};
+use crate::intake;
 use crate::serve::door::Door;
 
 const MAX_ID_BYTES: usize = 512;
-const MAX_TEXT_BYTES: usize = 8 << 20;
 
 /// Returns the task as it was when the message had just been taken.
 pub async fn send(door: &Door, message: Message) -> Result<Story, RpcError> {
-    let text = text_of(&message.parts);
-    check(&message, &text)?;
+    check(&message)?;
+    let images: Vec<_> = message.parts.iter().filter_map(Part::image).collect();
+    // As data, the caller's words are neither a slash command nor a way to attach files.
+    let input = Input {
+        data: text_of(&message.parts),
+        images: intake::encoded_images(&images)?,
+        ..Input::new(InputKind::Prompt, "")
+    };
+    intake::check(&input)?;
     // Not the id alone: a caller that counts its messages from 1 would get another's task.
-    let digest = SessionId::from(&message.message_id).child(&text.as_str().into());
+    let content = input.data.clone() + &images.concat();
+    let digest = SessionId::from(&message.message_id).child(&content.into());
     if message.task_id.is_empty() {
-        begin(door, message, text, &digest).await
+        begin(door, message, input, &digest).await
     } else {
         answer(door, message, digest.to_string()).await
     }
 }
 
-fn check(message: &Message, text: &str) -> Result<(), RpcError> {
-    let is_unreadable = |part: &Part| matches!(part, Part::File(file) if file.text().is_none());
+fn check(message: &Message) -> Result<(), RpcError> {
+    let is_unreadable = |part: &Part| match part {
+        Part::File(_) if part.image().is_some() => !message.task_id.is_empty(),
+        Part::File(file) => file.text().is_none(),
+        Part::Text(_) | Part::Data(_) => false,
+    };
     if message.parts.iter().any(is_unreadable) {
         return Err(Code::ContentType.because(
-            "only text, data and the bytes of a text file can be sent; no URL is fetched",
+            "send text, data, or the bytes of a text file or, in a new task, of an image; no URL is fetched",
         ));
     }
     let problem: String = if message.message_id.is_empty() {
@@ -40,10 +52,6 @@ fn check(message: &Message, text: &str) -> Result<(), RpcError> {
         format!("an id is at most {MAX_ID_BYTES} bytes")
     } else if message.role != Role::User {
         "the message's role must be that of the user".into()
-    } else if text.trim().is_empty() {
-        "the message is empty; say what to do in its parts".into()
-    } else if text.len() > MAX_TEXT_BYTES {
-        format!("the message is over {} MiB; send less", MAX_TEXT_BYTES >> 20)
     } else {
         return Ok(());
     };
@@ -54,7 +62,7 @@ fn check(message: &Message, text: &str) -> Result<(), RpcError> {
 async fn begin(
     door: &Door,
     Message { message_id, context_id, .. }: Message,
-    text: String,
+    input: Input,
     digest: &SessionId,
 ) -> Result<Story, RpcError> {
     let context = match context_id.is_empty() {
@@ -64,10 +72,9 @@ async fn begin(
     let session = door.session_id(&context);
     let id = InputId::from(session.child(&digest.as_str().into()).as_str());
     door.open(&session, Origin::Agent)?;
-    // As data, the caller's words are neither a slash command nor a way to attach files.
-    let input = Input { id: id.clone(), data: text, ..Input::new(InputKind::Prompt, "") };
-    let after = door.submit(&session, input).await?;
+    // Before the turn starts, so that a failure here leaves no work that has no task.
     evict(door)?;
+    let after = door.submit(&session, Input { id: id.clone(), ..input }).await?;
     let row = TaskRow { id, session, context, message: message_id, after, updated_at: now() };
     let store = door.sessions.store();
     store.add_a2a_task(&row, &State::Submitted.name(Version::V0_3))?;

@@ -8,8 +8,9 @@ use qcr_store::Store;
 
 use super::story::{Story, artifact};
 use crate::a2a::wire::{ArtifactUpdate, State, StatusUpdate, Update};
+use crate::serve::closing::Tap;
 use crate::serve::door::Door;
-use crate::sessions::{Delta, DeltaKind, Reader, SessionError};
+use crate::sessions::{Delta, DeltaKind, SessionError};
 
 /// Who watches, which decides what they get and for how long.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +27,7 @@ pub struct Watch {
     pub story: Story,
     pub is_over: bool,
     watcher: Watcher,
-    reader: Reader,
+    reader: Tap,
     store: Arc<Store>,
     /// The artifact's text as the watcher has it.
     shown: String,

@@ -3,12 +3,14 @@
 use axum::http::StatusCode;
 use qcr_core::event::{Input, InputKind};
 use qcr_core::text::one_line;
-use qcr_proto::MAX_PROMPT_BYTES;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::Failure;
 use super::transcript::Transcript;
+use crate::a2a::wire::or_default;
+use crate::intake::{self, BadPrompt};
 use crate::serve::refusal::Refusal;
 
 const MAX_ID_BYTES: usize = 128;
@@ -26,6 +28,8 @@ pub struct RunInput {
     context: Vec<Context>,
     #[serde(default, deserialize_with = "or_default")]
     pub resume: Vec<Resume>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub tools: Vec<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -59,13 +63,6 @@ pub enum ResumeStatus {
     Cancelled,
 }
 
-/// Python's clients send `null` for what they leave out.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    deserializer: D,
-) -> Result<T, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
-}
-
 impl RunInput {
     pub fn parse(body: &[u8]) -> Result<Self, Refusal> {
         let bad = |cause: &str| {
@@ -90,11 +87,15 @@ impl RunInput {
         let latest = self.messages.iter().rev().filter(is_talk);
         let mut prompts = Vec::new();
         for message in latest.take_while(|message| message.role == "user") {
-            let mut prompt = Input::new(InputKind::Prompt, message.text()?);
+            let (text, images) = message.parts()?;
+            let mut prompt = Input::new(InputKind::Prompt, text);
             match transcript.has_had(&message.id, &prompt.text) {
                 Some(true) => break,
                 Some(false) => return Err(bad_message("has the id of another; give it a new one")),
-                None if prompt.text.trim().is_empty() => return Err(bad_message("is empty")),
+                // Context alone asks for nothing.
+                None if prompt.text.trim().is_empty() && images.is_empty() => {
+                    return Err(BadPrompt::Empty.into());
+                }
                 None if message.id.is_empty() => {}
                 None => prompt.id = message.id.as_str().into(),
             }
@@ -103,9 +104,8 @@ impl RunInput {
                     self.context.iter().map(|it| format!("{}: {}", it.description, it.value));
                 prompt.data = facts.collect::<Vec<_>>().join("\n");
             }
-            if prompt.text.len() + prompt.data.len() > MAX_PROMPT_BYTES {
-                return Err(bad_message("is over 8 MiB; put it in a file and name that"));
-            }
+            prompt.images = intake::encoded_images(&images)?;
+            intake::check(&prompt)?;
             prompts.push(prompt);
         }
         prompts.reverse();
@@ -114,14 +114,34 @@ impl RunInput {
 }
 
 impl Message {
-    fn text(&self) -> Result<String, Failure> {
-        let texts = match &self.content {
-            Value::Array(parts) => parts.iter().map(|part| part["text"].as_str()).collect(),
-            other => other.as_str().map(|text| vec![text]),
+    /// Its text, and its images in base64.
+    fn parts(&self) -> Result<(String, Vec<&str>), Failure> {
+        let unreadable = || {
+            bad_message(
+                "must be text, or images as data; put any other file in the project and name it as @path",
+            )
         };
-        let only_text =
-            || bad_message("must be text; put a file in the project and name it as @path");
-        texts.map(|texts| texts.join("\n")).ok_or_else(only_text)
+        let Value::Array(parts) = &self.content else {
+            return Ok((self.content.as_str().ok_or_else(unreadable)?.into(), Vec::new()));
+        };
+        let (mut texts, mut images) = (Vec::new(), Vec::new());
+        for part in parts {
+            match part["text"].as_str() {
+                Some(text) => texts.push(text),
+                None => images.push(image(part).ok_or_else(unreadable)?),
+            }
+        }
+        Ok((texts.join("\n"), images))
+    }
+}
+
+/// No URL is fetched, but a `data:` one holds the image itself.
+fn image(part: &Value) -> Option<&str> {
+    let (source, value) = (&part["source"]["type"], part["source"]["value"].as_str()?);
+    match (part["type"].as_str()?, source.as_str()?) {
+        ("image", "data") => Some(value),
+        ("image", "url") => Some(value.strip_prefix("data:")?.split_once(";base64,")?.1),
+        _ => None,
     }
 }
 

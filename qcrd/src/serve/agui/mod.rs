@@ -22,9 +22,11 @@ use futures_util::{Stream, StreamExt};
 use serde_json::{Value, json};
 
 use self::input::RunInput;
+use super::closing;
 use super::door::Door;
 use super::refusal::Refusal;
 use super::routes::Routes;
+use crate::intake::BadPrompt;
 use crate::sessions::SessionError;
 
 pub fn routes() -> Routes {
@@ -55,8 +57,17 @@ impl Failure {
 
 impl From<SessionError> for Failure {
     fn from(error: SessionError) -> Self {
+        if closing::is_cause_of(&error) {
+            return Self::new("closing", error.to_string());
+        }
         let Refusal { status, message } = error.into();
         Self::new(if status == StatusCode::NOT_FOUND { "not_found" } else { "session" }, message)
+    }
+}
+
+impl From<BadPrompt> for Failure {
+    fn from(error: BadPrompt) -> Self {
+        Self::new("bad_message", error.to_string())
     }
 }
 

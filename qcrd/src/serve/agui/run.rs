@@ -11,16 +11,17 @@ use qcr_core::state::Status;
 use serde_json::{Value, json};
 
 use super::input::{Resume, ResumeStatus, RunInput};
-use super::transcript::Transcript;
+use super::transcript::{NOTICE, Transcript};
 use super::translate::Translator;
 use super::{Failure, interrupt, threads};
+use crate::serve::closing::Tap;
 use crate::serve::door::Door;
-use crate::sessions::{News, Reader, SessionError, View};
+use crate::sessions::{News, SessionError, View};
 
 struct Run {
     thread_id: String,
     run_id: String,
-    reader: Reader,
+    reader: Tap,
     translator: Translator,
     /// The run ends with this input's turn. Without one, it ends when the session is idle.
     input: Option<InputId>,
@@ -87,6 +88,12 @@ impl Run {
         }
         let only_looks = prompts.is_empty() && !answered;
         translator.begin(&input.messages, &prompts, only_looks);
+        if !prompts.is_empty() && !input.tools.is_empty() {
+            translator.events.push(json!({
+                "type": "ACTIVITY_SNAPSHOT", "messageId": "notice-tools", "activityType": NOTICE,
+                "content": { "text": "the page's own tools are not offered to the model" },
+            }));
+        }
         let mut run = Self {
             thread_id: input.thread_id,
             run_id,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::response::Response;
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use qcr_core::event::Origin;
 use qcr_core::state::Status;
 use qcr_store::Filter;
@@ -26,8 +26,8 @@ pub async fn list(State(door): State<Arc<Door>>) -> Result<Json<Value>, Refusal>
 
 /// The list, and the list again whenever it changes.
 pub async fn watch(State(door): State<Arc<Door>>) -> Response {
-    let watcher = door.sessions.watch();
-    sse(stream::unfold(Some((door, watcher, Value::Null)), |watching| async {
+    let (watcher, closing) = (door.sessions.watch(), door.closing.clone());
+    let lists = stream::unfold(Some((door, watcher, Value::Null)), |watching| async {
         let (door, watcher, last) = watching?;
         loop {
             if !last.is_null() {
@@ -40,7 +40,8 @@ pub async fn watch(State(door): State<Arc<Door>>) -> Response {
                 Err(error) => return Some((Failure::from(error).event(), None)),
             }
         }
-    }))
+    });
+    sse(lists.take_until(closing.begun()))
 }
 
 pub async fn cancel(

@@ -9,6 +9,8 @@ use qcr_core::tool::Stamp;
 use qcr_core::toolbox::inner_call;
 use serde_json::{Value, json};
 
+/// The kind of activity that holds qcr's own words.
+pub const NOTICE: &str = "qcr.notice";
 /// Clients refuse an event of over 10 MB.
 const MAX_SNAPSHOT_BYTES: usize = 8 << 20;
 const MAX_TEXT_BYTES: usize = 512 << 10;
@@ -82,7 +84,8 @@ impl Transcript {
 
     /// `None` if no input has this id, or else whether that input has this text.
     pub fn has_had(&self, id: &str, text: &str) -> Option<bool> {
-        let is = |stamp: &Stamp| *stamp == Stamp::of(clip(text).as_bytes());
+        // One that is only images is known by its context.
+        let is = |stamp: &Stamp| text.is_empty() || *stamp == Stamp::of(clip(text).as_bytes());
         self.inputs.get(id).map(is)
     }
 
@@ -210,6 +213,6 @@ fn finished(cursor: u64, result: &CallResult) -> Value {
 fn notice(cursor: u64, text: &str) -> Value {
     json!({
         "id": format!("notice-{cursor}"), "role": "activity",
-        "activityType": "qcr.notice", "content": { "text": clip(text) },
+        "activityType": NOTICE, "content": { "text": clip(text) },
     })
 }
