@@ -16,6 +16,9 @@ use crate::http;
 use crate::setup::{Base, Key, Setup};
 use crate::{SetupError, format, url};
 
+/// A header or a query parameter with one of these in its name holds a secret.
+const SECRET_NAMES: &[&str] = &["auth", "code", "cookie", "key", "pass", "secret", "sig", "token"];
+
 pub(crate) struct Endpoint {
     pub provider: String,
     pub entry: &'static Entry,
@@ -159,6 +162,18 @@ impl Endpoint {
         if let Key::Saved { saved, .. } = &self.key {
             secrets.extend(saved.refresh_token.as_deref());
         }
+        // Servers quote the request that they refuse, and a gateway's key may be anywhere in it.
+        let base = self.base();
+        let query =
+            base.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
+        let headers = self.headers.iter().filter_map(|(name, value)| {
+            Some((name.as_str(), value.to_str().ok()?.rsplit(' ').next()?))
+        });
+        let is_secret = |(name, _): &(&str, &str)| {
+            SECRET_NAMES.iter().any(|word| name.to_ascii_lowercase().contains(word))
+        };
+        secrets.extend(query.chain(headers).filter(is_secret).map(|(_, value)| value));
+        secrets.extend(base.password());
         failure.explain(&Peer { provider: &self.provider, key_advice: &self.key_advice, secrets })
     }
 }
