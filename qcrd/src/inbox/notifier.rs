@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use qcr_core::backoff::growing_delay;
 use qcr_core::env::Env;
 use qcr_core::event::{Origin, now};
 use qcr_core::id::SessionId;
@@ -26,8 +27,11 @@ impl Inbox {
     pub(super) async fn keep_notifying(&self) {
         loop {
             tokio::time::sleep(SETTLE).await;
-            if let Err(error) = self.notify().await {
-                tracing::warn!("cannot notify: {error}");
+            let mut failures = 0;
+            while let Err(error) = self.notify().await {
+                tracing::warn!("cannot notify yet: {error}");
+                tokio::time::sleep(growing_delay(failures)).await;
+                failures += 1;
             }
             self.news.notified().await;
         }
@@ -80,18 +84,18 @@ impl Inbox {
             Origin::Teammate { lead, .. } if self.is_watched(lead) => true,
             _ => session.clients > 0,
         });
+        // A time that is still to come is from before the clock was set back.
+        let is_newer = |then| item.at <= now && (item.at > then || then > now);
         match &item.about {
             About::Notice(_) => told_at.is_none(),
             About::Question(_) => told_at.is_none() && !is_watched,
             About::Work(_) if is_scheduled => {
-                told_at.is_none_or(|then| item.at > then && now - then >= QUIET_MS)
+                told_at.is_none_or(|then| is_newer(then) && !(0..QUIET_MS).contains(&(now - then)))
             }
             // With more prompts queued, the news comes after the last.
             About::Work(work) => {
                 let goes_on = session.is_some_and(|view| view.summary.status() != Status::Idle);
-                told_at.is_none_or(|then| item.at > then)
-                    && !is_watched
-                    && (work.failed || !goes_on)
+                told_at.is_none_or(is_newer) && !is_watched && (work.failed || !goes_on)
             }
         }
     }

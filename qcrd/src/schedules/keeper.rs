@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
+use qcr_core::backoff::growing_delay;
 use qcr_core::env::Env;
 use qcr_core::event::{Outcome, now};
 use qcr_core::message::Usage;
@@ -34,11 +35,14 @@ pub struct Keeper {
     pub sessions: Arc<Sessions>,
     pub inbox: Arc<Inbox>,
     pub watch: Option<Watch>,
+    /// Changed files whose run could not be stored yet.
+    pub changed: BTreeSet<PathBuf>,
 }
 
 impl Keeper {
     /// Returns once the schedule is paused, ended or gone.
     pub async fn keep(mut self) {
+        let mut failures = 0;
         loop {
             let stepped = match self.step().await {
                 Err(error @ (ScheduleError::When(_) | ScheduleError::Watch(_))) => {
@@ -47,11 +51,15 @@ impl Keeper {
                 stepped => stepped,
             };
             match stepped {
-                Ok(true) => tokio::task::yield_now().await,
+                Ok(true) => {
+                    failures = 0;
+                    tokio::task::yield_now().await;
+                }
                 Ok(false) | Err(ScheduleError::Session(SessionError::Exiting)) => return,
                 Err(error) => {
                     tracing::warn!(schedule = self.id, "will try again: {error}");
-                    doze(None).await;
+                    tokio::time::sleep(growing_delay(failures)).await;
+                    failures += 1;
                 }
             }
         }
@@ -75,6 +83,11 @@ impl Keeper {
                 `qcr cron add` and /loop make jobs that last.";
             self.tell(&schedule, "expired", text)?;
             self.end("it expired")?;
+        } else if plan::after_clock_went_back(&schedule, &when, now()).is_some() {
+            self.sessions.store().change_schedule(&self.id, |schedule| {
+                schedule.due = plan::after_clock_went_back(schedule, &when, now()).or(schedule.due);
+                None
+            })?;
         } else if self.is_time(&schedule).await && self.is_free(&schedule, &when).await? {
             self.fire(&schedule, &when).await?;
         }
@@ -83,7 +96,7 @@ impl Keeper {
 
     /// Waits for a firing or a change of files, but for no more than a minute.
     async fn is_time(&self, schedule: &Schedule) -> bool {
-        if plan::is_due(schedule, now()) {
+        if plan::is_due(schedule, now()) || !self.changed.is_empty() {
             return true;
         }
         let alarm = plan::fires_at(schedule).into_iter().chain(plan::expires_at(schedule)).min();
@@ -109,11 +122,10 @@ impl Keeper {
 
     async fn fire(&mut self, schedule: &Schedule, when: &When) -> Result {
         let time = now();
-        let files = match &mut self.watch {
-            Some(watch) => watch.take().await?,
-            None => BTreeSet::new(),
-        };
-        if files.is_empty() && !plan::is_due(schedule, time) {
+        if let Some(watch) = &mut self.watch {
+            self.changed.extend(watch.take().await?);
+        }
+        if self.changed.is_empty() && !plan::is_due(schedule, time) {
             return Ok(());
         }
         let env = home::env(&self.sessions, schedule)?.variables;
@@ -137,7 +149,7 @@ impl Keeper {
                     rows.push(plan::tally(schedule, run, Fate::Skipped, &reason, time));
                 }
                 Check::Met(output) => {
-                    plan::open(schedule, Run { details: details(&files, output), ..run });
+                    plan::open(schedule, Run { details: details(&self.changed, output), ..run });
                 }
                 Check::Unmet => {
                     schedule.failures = 0;
@@ -151,6 +163,7 @@ impl Keeper {
             }
             rows
         })?;
+        self.changed.clear();
         match (changed, check) {
             (Some(schedule), Check::Broken(reason)) => {
                 self.tell_of_trouble(&schedule, Some(&reason))

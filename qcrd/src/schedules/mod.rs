@@ -208,8 +208,10 @@ impl Schedules {
         let mut keepers = self.keepers.lock().unwrap_or_else(PoisonError::into_inner);
         keepers.retain(|_, keeper| !keeper.is_finished());
         let old = keepers.remove(id).inspect(JoinHandle::abort);
-        let (keeper, duty) =
-            (Keeper { id: id.into(), sessions, inbox, watch }, self.site.duties.add());
+        let (keeper, duty) = (
+            Keeper { id: id.into(), sessions, inbox, watch, changed: Default::default() },
+            self.site.duties.add(),
+        );
         let task = async move {
             futures_util::future::OptionFuture::from(old).await;
             keeper.keep().await;

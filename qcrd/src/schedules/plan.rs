@@ -11,6 +11,8 @@ use super::when::{self, When, WhenError};
 pub const MAX_FAILURES: u32 = 3;
 /// A run that starts this many milliseconds after its time is late.
 const LATE: i64 = 10_000;
+/// A clock that goes back by less repeats no firing of a cron expression.
+const CORRECTION: i64 = 3 * 60 * when::MINUTE;
 
 pub fn when(schedule: &Schedule) -> Result<When, WhenError> {
     When::parse(&schedule.when, &when::zone(&schedule.zone)?, schedule.created_at)
@@ -27,6 +29,13 @@ pub fn fires_at(schedule: &Schedule) -> Option<i64> {
 
 pub fn is_due(schedule: &Schedule, now: i64) -> bool {
     fires_at(schedule).is_some_and(|time| time <= now)
+}
+
+/// The next firing, if the stored one is further off than any can be. The clock was ahead then.
+pub fn after_clock_went_back(schedule: &Schedule, when: &When, now: i64) -> Option<i64> {
+    let slack = if matches!(when, When::Every(_)) { LATE } else { CORRECTION };
+    let due = schedule.due.filter(|_| !schedule.once)?;
+    when.after(now).filter(|_| when.after(now + slack).is_some_and(|latest| due > latest))
 }
 
 /// A schedule never expires before its first run.

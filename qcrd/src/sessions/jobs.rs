@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use qcr_core::agent::{Command, CommandError};
+use qcr_core::backoff::growing_delay;
 use qcr_core::event::{Input, InputKind};
 use qcr_core::id::{InputId, SessionId};
 use qcr_core::text::one_line;
@@ -82,7 +83,19 @@ impl Sessions {
         // A deleted session has nobody to tell.
         let Some(row) = self.store().session(id)? else { return Ok(()) };
         input.held |= row.summary.wakes >= MAX_WAKES;
-        self.send(id, |respond| Command::Submit { input, env: None, respond }).await.map(drop)
+        let mut failures = 0;
+        loop {
+            let input = input.clone();
+            match self.send(id, |respond| Command::Submit { input, env: None, respond }).await {
+                // The disk may be full because of this very job.
+                Err(SessionError::Command(CommandError::Save(error))) => {
+                    tracing::warn!(session = %id, "the end of a background job must wait: {error}");
+                    tokio::time::sleep(growing_delay(failures)).await;
+                    failures += 1;
+                }
+                sent => return sent.map(drop),
+            }
+        }
     }
 
     async fn withdraw_report(
