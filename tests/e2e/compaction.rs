@@ -82,7 +82,7 @@ fn a_summary_keeps_the_request_the_todos_and_the_earlier_summary() {
     // The model can search what it no longer sees, without being asked for approval.
     let said = after.said_by("user").concat();
     let archive =
-        said.split_whitespace().find(|word| word.ends_with(".txt,")).unwrap().trim_end_matches(',');
+        said.split_whitespace().find(|word| word.ends_with(".md,")).unwrap().trim_end_matches(',');
     world.model.script([
         Reply::call("Grep", json!({"pattern": "rare-\\d+", "path": archive})),
         Reply::text("found"),
@@ -178,4 +178,19 @@ fn the_message_threshold_is_off_until_it_is_set() {
         request.assert_valid();
         assert!(request.messages().len() <= 11 && request.text.contains("use the tools"));
     }
+}
+
+#[test]
+fn a_summary_that_is_given_up_is_still_paid_for_and_counts_against_a_budget() {
+    let world = World::new();
+    world.settings(&json!({"budget": {"session": {"tokens": 5_000}}}));
+    let id = world.api().create();
+    say(&world, &id, "the first prompt");
+    world.model.script([Reply::stream().say("half a").finish_with_usage("length", 6_000, 7)]);
+    assert_eq!(compact(&world, &id), Outcome::Failed);
+
+    let total = &world.qcr(&["usage", "--json", "--by", "session"]).json()[0];
+    assert_eq!([&total["compactions"], &total["input_tokens"]], [1, 6_100], "{total}");
+    world.qcr(&["-p", "more", "--resume", &id]).exits(3);
+    assert_eq!(world.model.requests().len(), 2);
 }

@@ -69,7 +69,7 @@ fn state(world: &World, id: &str) -> Value {
 fn saved_output(world: &World, request: &Request) -> String {
     let start = request.text.find(world.qcr_home().join("outputs").to_str().unwrap()).unwrap();
     let rest = &request.text[start..];
-    rest[..rest.find(".txt").unwrap() + 4].into()
+    rest[..rest.find(".md").unwrap() + 3].into()
 }
 
 #[test]

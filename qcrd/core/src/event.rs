@@ -99,6 +99,11 @@ pub enum Event {
     },
     /// A new daemon found this turn cut off.
     Recovered,
+    /// One request for a summary. It is paid for, whether or not a compaction comes of it.
+    Summarised {
+        by: ModelName,
+        usage: Usage,
+    },
     Compacted(Compaction),
     Rewound(Rewind),
     /// A sub-agent spent this.
@@ -407,8 +412,6 @@ pub struct Compaction {
     pub message: String,
     /// How many of the latest messages stay.
     pub kept: usize,
-    pub by: ModelName,
-    pub usage: Usage,
 }
 
 /// Puts the model's view back as it was at an earlier cursor. It holds the difference between the

@@ -21,6 +21,7 @@ pub mod image;
 pub mod listener;
 pub mod message;
 pub mod model;
+mod outputs;
 pub mod paths;
 pub mod prompt;
 pub mod settings;

@@ -1,12 +1,9 @@
 //! The places that a session knows, and how a path from the model becomes a real one.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
-
-use crate::id::random_hex;
+use std::{fs, io};
 
 /// Linux gives up after as many.
 const MAX_LINKS: u32 = 40;
@@ -64,18 +61,6 @@ impl Places {
             Ok(rest) => rest.display().to_string(),
             Err(_) => path.display().to_string(),
         }
-    }
-
-    /// Makes a file for output that is too long for the model, which may read it without asking.
-    pub fn new_output_file(&self) -> io::Result<(PathBuf, File)> {
-        fs::create_dir_all(&self.outputs)?;
-        let path = self.outputs.join(format!("{}.txt", random_hex(8)));
-        File::create_new(&path).map(|file| (path, file))
-    }
-
-    pub fn save_output(&self, text: &str) -> io::Result<PathBuf> {
-        let (path, mut file) = self.new_output_file()?;
-        file.write_all(text.as_bytes()).map(|()| path)
     }
 
     /// Skills and plugins outside the project, whose files the model may read.

@@ -117,6 +117,7 @@ fn kind(event: Event) -> Option<Kind> {
         | Event::FellBack(_)
         | Event::WarnedOfLoop
         | Event::Charged(_)
+        | Event::Summarised { .. }
         | Event::Continued(_)
         | Event::CallChecked { .. }
         | Event::Recovered => return None,

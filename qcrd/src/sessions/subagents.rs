@@ -289,7 +289,7 @@ impl Errand {
                 self.calls += 1;
                 result.output.spent.map(|(_, usage)| usage)
             }
-            Event::Compacted(compaction) => Some(compaction.usage),
+            Event::Summarised { usage, .. } => Some(usage),
             _ => None,
         }
     }

@@ -93,7 +93,7 @@ pub(crate) fn record(
     for (index, entry) in entries.iter().enumerate() {
         let (by, usage, is_compaction) = match &entry.event {
             Event::Replied { reply, .. } => (&reply.by, reply.usage, false),
-            Event::Compacted(compaction) => (&compaction.by, compaction.usage, true),
+            Event::Summarised { by, usage } => (by, *usage, true),
             Event::CallFinished(CallResult {
                 output: Output { spent: Some((by, usage)), .. },
                 ..

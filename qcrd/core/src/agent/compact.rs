@@ -4,7 +4,7 @@ use super::request::Ask;
 use super::{Agent, Flow};
 use crate::event::{Compaction, Event, InputKind, Outcome};
 use crate::listener::{Point, Say};
-use crate::message::{Message, PartKind, Stop, Usage};
+use crate::message::{Message, PartKind, Stop};
 use crate::model::{ModelError, ModelErrorKind, SystemPrompt};
 use crate::state::{BYTES_PER_TOKEN, estimate_tokens};
 use crate::text::without_middle;
@@ -85,7 +85,7 @@ impl Agent {
         Ok(kit.model.window().into_iter().chain(state.summary.situation.window).min())
     }
 
-    /// Changes nothing unless it succeeds. At most `max_kept` of the latest messages stay as they are.
+    /// Changes no history unless it succeeds. At most `max_kept` of the latest messages stay as they are.
     /// As a `last_resort`, a summary that was cut off is better than a session that cannot go on.
     async fn compact(&mut self, window: u64, max_kept: usize, last_resort: bool) -> Compacted {
         let messages = &self.state.history.messages;
@@ -110,14 +110,11 @@ impl Agent {
 
         let window_bytes =
             usize::try_from(window.saturating_mul(BYTES_PER_TOKEN)).unwrap_or(usize::MAX);
-        let (summary, usage) =
-            match self.summarise(&clipped, focus, window_bytes / 2, last_resort).await? {
-                Ok(summarised) => summarised,
-                Err(error) => return Ok(Err(error)),
-            };
-        let kit = self.kit()?;
-        let by = kit.model.name().clone();
-        let archive = match kit.places.save_output(&whole) {
+        let summary = match self.summarise(&clipped, focus, window_bytes / 2, last_resort).await? {
+            Ok(summarised) => summarised,
+            Err(error) => return Ok(Err(error)),
+        };
+        let archive = match self.kit()?.places.save_archive(&whole) {
             Ok(path) => path.display().to_string(),
             Err(error) => return Ok(Err(error.into())),
         };
@@ -133,8 +130,7 @@ impl Agent {
         if !todos.is_empty() {
             message += &format!("\n\nThe todo list: {}", serde_json::json!(todos));
         }
-        self.commit(vec![Event::Compacted(Compaction { summary, message, kept, by, usage })])
-            .await?;
+        self.commit(vec![Event::Compacted(Compaction { summary, message, kept })]).await?;
         Ok(Ok(()))
     }
 
@@ -145,9 +141,9 @@ impl Agent {
         focus: String,
         mut piece_bytes: usize,
         last_resort: bool,
-    ) -> Compacted<(String, Usage)> {
+    ) -> Compacted<String> {
         let system = SystemPrompt { base: INSTRUCTIONS.into(), project: focus };
-        let (mut summary, mut usage, mut rest) = (String::new(), Usage::default(), transcript);
+        let (mut summary, mut rest) = (String::new(), transcript);
         while !rest.is_empty() {
             let (piece, after) =
                 rest.split_at(rest.floor_char_boundary(piece_bytes.max(MIN_PIECE_BYTES)));
@@ -159,7 +155,8 @@ impl Agent {
             let messages = [Message::User(text.into())];
             match self.request(&Ask::Aside { system: &system, messages: &messages }).await? {
                 Ok(answered) => {
-                    usage += answered.reply.usage;
+                    let (by, usage) = (answered.reply.by.clone(), answered.reply.usage);
+                    self.commit(vec![Event::Summarised { by, usage }]).await?;
                     summary = answered.reply.text().trim().into();
                     if summary.is_empty() || answered.reply.stop == Stop::Refusal {
                         return Ok(Err(CompactError::Empty));
@@ -177,7 +174,7 @@ impl Agent {
                 Err(error) => return Ok(Err(error.into())),
             }
         }
-        Ok(Ok((summary, usage)))
+        Ok(Ok(summary))
     }
 }
 

@@ -79,7 +79,7 @@ impl Agent {
         let mut failures = 0;
         loop {
             self.back_off(failures > 0).await?;
-            // A summary is paid for only once it is whole, so it is afforded as one request.
+            // A pause would waste the pieces of a summary so far, so that is afforded once, as a whole.
             if matches!(ask, Ask::History) {
                 self.afford().await?;
             }

@@ -82,6 +82,8 @@ pub struct Settings {
     pub memorix: MemorixSettings,
     /// Exceptions to the sandbox of the workspace mode.
     pub sandbox: SandboxSettings,
+    /// How far back changes to files can be undone.
+    pub checkpoints: CheckpointSettings,
     /// The daemon's own behaviour. Read when it starts.
     pub daemon: DaemonSettings,
     /// What WebSearch and FormatFile use.
@@ -152,6 +154,19 @@ pub struct OracleSettings {
     pub provider: Option<String>,
     /// When unset, the session's model, or the default of another provider.
     pub model: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CheckpointSettings {
+    /// A session keeps at least this many of its latest turns that changed files. Older ones go.
+    pub keep: u32,
+}
+
+impl Default for CheckpointSettings {
+    fn default() -> Self {
+        Self { keep: 100 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -152,14 +152,13 @@ impl State {
                 });
                 self.history.replace_result(&call_id, text);
             }
-            Event::Charged(usage) => self.in_turn(|turn| turn.usage += usage),
+            Event::Charged(usage) | Event::Summarised { usage, .. } => {
+                self.in_turn(|turn| turn.usage += usage)
+            }
             Event::FellBack(model) => self.in_turn(|turn| turn.fallback = Some(model)),
             Event::Recovered => self.in_turn(|turn| turn.cut_offs += 1),
             Event::Compacted(compaction) => {
-                self.in_turn(|turn| {
-                    turn.usage += compaction.usage;
-                    turn.complete |= turn.kind == InputKind::Compact;
-                });
+                self.in_turn(|turn| turn.complete |= turn.kind == InputKind::Compact);
                 self.history.compact(compaction);
                 // The cache is lost anyway, so this is the moment to pick up new instructions.
                 self.needs_briefing = true;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::BYTES_PER_TOKEN;
 use crate::budget::{Budget, Run};
 use crate::event::{Entry, Event, Input, InputKind, Origin, Outcome, Question, Situation};
 use crate::id::InputId;
@@ -175,8 +176,7 @@ impl Summary {
                 }
             }
             Event::Compacted(compaction) => {
-                self.usage += compaction.usage;
-                self.context_tokens = compaction.usage.output;
+                self.context_tokens = compaction.message.len() as u64 / BYTES_PER_TOKEN;
             }
             Event::CallFinished(result) => {
                 if let Some(todos) = &result.output.todos {
@@ -186,7 +186,7 @@ impl Summary {
                     self.usage += usage;
                 }
             }
-            Event::Charged(usage) => self.usage += *usage,
+            Event::Charged(usage) | Event::Summarised { usage, .. } => self.usage += *usage,
             Event::Rewound(rewind) => {
                 (self.todos, self.context_tokens) = (Arc::new(rewind.todos.clone()), 0);
             }

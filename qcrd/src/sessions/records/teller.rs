@@ -71,7 +71,9 @@ impl Teller {
                 self.log.push(event);
             }
             Event::Rewound(rewind) => self.rewind(rewind.to),
-            Event::Notice(_) | Event::ResultReplaced { .. } => self.log.push(event),
+            Event::Notice(_) | Event::Summarised { .. } | Event::ResultReplaced { .. } => {
+                self.log.push(event)
+            }
             Event::TurnEnded(end) => {
                 self.close_calls();
                 if let Some(turn) = &self.log.state.turn {
