@@ -110,6 +110,16 @@ fn a_teammate_is_read_only_until_its_plan_is_approved() {
 }
 
 #[test]
+fn the_user_can_require_a_plan_of_every_teammate() {
+    let world = enabled(World::new()).with("QCR_PLAN_APPROVAL", "1");
+    part(&world, "ann", [write("early")]);
+    part(&world, "lead", [Reply::calls([spawn("ann")])]);
+    world.qcr(&["-p", "go"]).ok();
+    assert_hold(&results(&world, "ann"), &["read-only"]);
+    assert!(!world.exists("early"));
+}
+
+#[test]
 fn only_the_user_answers_a_teammate_and_the_leads_grants_and_mode_reach_it() {
     let world = enabled(World::asking());
     let shell = |name: &str| Reply::shell(&format!("touch {name}"));

@@ -111,6 +111,8 @@ fn overlay_env(settings: &mut Settings, env: &Env) -> Result<(), SettingsError> 
     settings.approval_mode = mode.unwrap_or(settings.approval_mode);
     let teams = variable(env, "QCR_EXPERIMENTAL_AGENT_TEAMS", "1 or 0", |_: &Switch| true)?;
     settings.team.enabled = teams.map_or(settings.team.enabled, |teams| teams.0);
+    let plans = variable(env, "QCR_PLAN_APPROVAL", "1 or 0", |_: &Switch| true)?;
+    settings.team.plan_approval = plans.map_or(settings.team.plan_approval, |plans| plans.0);
     Ok(())
 }
 

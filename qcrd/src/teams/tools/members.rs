@@ -68,7 +68,7 @@ impl TeamTool for SpawnTeammate {
         let name = office.board(&cx.session)?.vacancy(&args.name)?;
         let mut member = Member::new(name.clone(), cx.session.child(&cx.call), cx.mode);
         let mut roles = vec![format!("You are {name}, a teammate in a team of agents. {ROLE}")];
-        if args.plan_approval == Some(true) {
+        if args.plan_approval == Some(true) || cx.settings.team.plan_approval {
             member.plan = Plan::Needed;
             roles.push(PLAN_FIRST.into());
         }
