@@ -1,13 +1,17 @@
-//! The command line. Doc comments here are the help text.
+//! The command line, and which command each part of it runs. Doc comments here are the help text.
 
 use std::ffi::OsString;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use qcr_client::show::parse_mode;
-use qcr_proto::v1::{ApprovalMode, SessionOptions};
+use clap::{CommandFactory, Parser, Subcommand};
+use qcr_client::Client;
+use qcr_proto::Home;
 
-use crate::budget::{BudgetArgs, SessionBudgetArgs};
-use crate::commands::{auth, daemon, inbox, models, session};
+use crate::commands::{
+    acp, auth, chat, config, cron, daemon, doctor, inbox, job, manual, mcp, models, plugin, serve,
+    session, team, trust, usage,
+};
+use crate::exit::Result;
+use crate::flags::{Listing, TurnArgs};
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed; 2 wrong usage; 3 stopped by a limit, or a call \
     was denied with nobody to ask; 130 cancelled.";
@@ -34,10 +38,10 @@ pub enum Command {
     Session(session::Command),
     /// List, read or stop commands that run in the background
     #[command(subcommand)]
-    Job(crate::commands::job::Command),
+    Job(job::Command),
     /// Add, list and sign in to MCP servers
     #[command(subcommand)]
-    Mcp(crate::commands::mcp::Command),
+    Mcp(mcp::Command),
     /// List what waits for you: approvals, questions, plans, failures and finished work
     Inbox(inbox::Args),
     /// Say yes to something in the inbox
@@ -51,26 +55,26 @@ pub enum Command {
     Models(models::Models),
     /// Read or change settings
     #[command(subcommand)]
-    Config(crate::commands::config::Command),
+    Config(config::Command),
     /// Answer a question in the inbox
     Answer(inbox::Answer),
     /// Install, list, update or remove plugins
     #[command(subcommand)]
-    Plugin(crate::commands::plugin::Command),
+    Plugin(plugin::Command),
     /// Check the set-up, and say what to mend
     Doctor(Listing),
     /// Sum up tokens, cache hits and cost
-    Usage(crate::commands::usage::Usage),
+    Usage(usage::Usage),
     /// Let this project's own settings take effect, or see the rules saved for it
-    Trust(crate::commands::trust::Trust),
+    Trust(trust::Trust),
     /// Schedule work, and see how it went
-    Cron(crate::commands::cron::Args),
+    Cron(cron::Args),
     /// Show a team's members, tasks and mail
-    Team(crate::commands::team::Args),
+    Team(team::Args),
     /// Turn the daemon's HTTP listener on, for A2A, AG-UI and the web page
-    Serve(crate::commands::serve::Args),
+    Serve(serve::Args),
     /// Speak the Agent Client Protocol on standard input and output, for an editor
-    Acp(crate::commands::acp::Args),
+    Acp(acp::Args),
     /// Start, stop or inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::Command),
@@ -78,115 +82,6 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Write the man pages under a directory such as ~/.local/share
     Manual { directory: std::path::PathBuf },
-}
-
-#[derive(Args, Default)]
-pub struct TurnArgs {
-    /// What to do. Without -p, this opens the terminal interface
-    pub prompt: Option<String>,
-    /// Run one turn, print its answer and exit. Piped input is added to the prompt
-    #[arg(short, long, value_name = "PROMPT")]
-    pub print: Option<Option<String>>,
-    /// Go on with this project's latest session
-    #[arg(short, long = "continue", conflicts_with = "resume")]
-    pub continue_: bool,
-    /// Go on with a session, by its id, the start of it, or its title
-    #[arg(short, long, value_name = "ID")]
-    pub resume: Option<String>,
-    /// Work in a fresh git worktree; `qcr session merge` brings the work home
-    #[arg(short, long, conflicts_with_all = ["continue_", "resume", "ephemeral"])]
-    pub worktree: bool,
-    #[command(flatten)]
-    pub choices: Choices,
-    #[command(flatten)]
-    pub session_budget: SessionBudgetArgs,
-    #[command(flatten)]
-    pub budget: BudgetArgs,
-    /// Go on, within the budget, until this shell command passes
-    #[arg(long, value_name = "COMMAND")]
-    pub until: Option<String>,
-    #[command(flatten)]
-    pub one_shot: OneShot,
-}
-
-/// Choices that a session keeps.
-#[derive(Args, Clone, Default)]
-pub struct Choices {
-    /// The model, as MODEL or PROVIDER:MODEL
-    #[arg(short, long)]
-    model: Option<String>,
-    /// The provider, such as openai, anthropic or ollama
-    #[arg(long)]
-    provider: Option<String>,
-    /// What may happen without asking: read-only, suggest, workspace or auto
-    #[arg(long, value_name = "MODE", value_parser = mode)]
-    approval_mode: Option<ApprovalMode>,
-    /// Instructions to add to the system prompt
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    system_prompt: Option<String>,
-}
-
-#[derive(Args, Default, PartialEq)]
-#[command(next_help_heading = "With -p")]
-pub struct OneShot {
-    /// What to print [default: text]
-    #[arg(long, value_name = "FORMAT")]
-    pub output_format: Option<Format>,
-    /// Print the session's id and return, while the turn goes on
-    #[arg(long)]
-    pub detach: bool,
-    /// Stop after this many replies from the model
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    pub max_turns: Option<u32>,
-    /// Use a private daemon that keeps nothing and ends with this command
-    #[arg(long, conflicts_with_all = ["detach", "continue_", "resume"])]
-    pub ephemeral: bool,
-    /// Trust the project for this run alone, as `qcr trust` would
-    #[arg(long)]
-    pub trust_project: bool,
-    /// With stream-json: also print text as it streams
-    #[arg(long)]
-    pub include_partial_messages: bool,
-    /// Also show the start of each tool's result on standard error
-    #[arg(long)]
-    pub verbose: bool,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum Format {
-    /// The answer
-    #[default]
-    Text,
-    /// One object when the turn ends
-    Json,
-    /// One object on a line for each message, then the result
-    StreamJson,
-}
-
-#[derive(Args)]
-pub struct Listing {
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
-impl From<Choices> for SessionOptions {
-    fn from(Choices { model, provider, approval_mode, system_prompt }: Choices) -> Self {
-        Self {
-            model,
-            provider,
-            approval_mode: approval_mode.map(i32::from),
-            system_prompt,
-            title: None,
-            budget: None,
-        }
-    }
-}
-
-impl TurnArgs {
-    pub fn options(&self) -> SessionOptions {
-        SessionOptions { budget: self.session_budget.budget(), ..self.choices.clone().into() }
-    }
 }
 
 pub fn parse() -> Cli {
@@ -208,6 +103,32 @@ pub fn parse() -> Cli {
     Cli::parse_from(args)
 }
 
-fn mode(name: &str) -> Result<ApprovalMode, &'static str> {
-    parse_mode(name).ok_or("use read-only, suggest, workspace or auto")
+pub async fn run(cli: Cli) -> Result {
+    // A package build runs two of them, and must not get a home for it.
+    let client = || Home::from_env().map(Client::new);
+    match cli.command {
+        Some(Command::Completions { shell }) => manual::completions(Cli::command(), shell),
+        Some(Command::Manual { directory }) => manual::write(Cli::command(), &directory),
+        None => chat::start(client()?, cli.turn).await,
+        Some(Command::Attach { id }) => chat::attach(client()?, id).await,
+        Some(Command::Session(command)) => session::run(client()?, command).await,
+        Some(Command::Job(command)) => job::run(&client()?, command).await,
+        Some(Command::Mcp(command)) => mcp::run(&client()?, command).await,
+        Some(Command::Inbox(args)) => inbox::run(&client()?, args).await,
+        Some(Command::Approve(args)) => inbox::approve(&client()?, args).await,
+        Some(Command::Deny(args)) => inbox::deny(&client()?, args).await,
+        Some(Command::Auth(command)) => auth::run(&client()?, command).await,
+        Some(Command::Models(args)) => models::list(&client()?, args).await,
+        Some(Command::Config(command)) => config::run(&client()?, command).await,
+        Some(Command::Answer(args)) => inbox::answer(&client()?, args).await,
+        Some(Command::Plugin(command)) => plugin::run(&client()?, command).await,
+        Some(Command::Doctor(listing)) => doctor::run(&client()?, listing.json).await,
+        Some(Command::Usage(args)) => usage::run(&client()?, args).await,
+        Some(Command::Trust(args)) => trust::run(&client()?, args).await,
+        Some(Command::Cron(args)) => cron::run(&client()?, args).await,
+        Some(Command::Team(args)) => team::run(&client()?, args).await,
+        Some(Command::Serve(args)) => serve::run(&client()?, args).await,
+        Some(Command::Acp(args)) => acp::run(&client()?, args).await,
+        Some(Command::Daemon(command)) => daemon::run(client()?, command).await,
+    }
 }

@@ -2,15 +2,18 @@
 
 mod acp;
 mod balances;
-mod budget;
 mod cli;
 mod commands;
 mod exit;
+mod flags;
+mod input;
+mod messages;
 mod output;
 mod print;
 mod questions;
 mod service;
 mod sessions;
+mod teams;
 
 use std::process::ExitCode;
 
@@ -20,7 +23,7 @@ fn main() -> ExitCode {
     let cli = cli::parse();
     let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
-            let result = runtime.block_on(commands::run(cli));
+            let result = runtime.block_on(cli::run(cli));
             // A thread may still be waiting for a line from the terminal.
             runtime.shutdown_background();
             result

@@ -66,3 +66,13 @@ pub fn age(at: i64) -> String {
         seconds => format!("{}d", seconds / 86_400),
     }
 }
+
+/// A newline in a name could pass for a line of qcr's own.
+pub fn on_one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n")
+}
+
+/// To a hundredth of a cent, for listings of what single requests and runs cost.
+pub fn dollars(cost: f64) -> String {
+    if cost > 0.0 && cost < 0.0001 { "<$0.0001".into() } else { format!("${cost:.4}") }
+}

@@ -1,12 +1,13 @@
-//! Looking sessions up, for the commands that name them.
+//! Finding, taking over and making the session that a command is about.
 
-use qcr_client::{Client, Shell};
+use qcr_client::{Client, Shell, new_id};
 use qcr_proto::v1::{
-    GetSessionRequest, ListSessionsRequest, Session, SessionOptions, UpdateSessionRequest,
+    CreateSessionRequest, GetSessionRequest, ListSessionsRequest, Session, SessionOptions,
+    UpdateSessionRequest,
 };
 
-use crate::cli::TurnArgs;
 use crate::exit::{Error, Result};
+use crate::flags::TurnArgs;
 
 /// By id, the start of an id, or title.
 pub async fn find(client: &Client, query: &str) -> Result<Session> {
@@ -77,4 +78,27 @@ pub async fn take_over(
     let updated =
         client.call(request, |rpc, q| async move { rpc.sessions().update_session(q).await });
     Ok(updated.await?.session.unwrap_or_default())
+}
+
+/// The session that the flags name, or a new one.
+pub async fn open(client: &Client, args: TurnArgs, shell: &Shell) -> Result<Session> {
+    let resumed = to_resume(client, &args, shell).await?;
+    let options = args.options();
+    match resumed {
+        // The prompt itself brings the environment.
+        Some(session) if options == SessionOptions::default() => Ok(session),
+        Some(session) => take_over(client, &session.id, options, shell).await,
+        None => {
+            let request = CreateSessionRequest {
+                session_id: new_id(),
+                directory: shell.directory.clone(),
+                environment: Some(shell.environment.clone()),
+                options: Some(options),
+                worktree: args.worktree,
+            };
+            let made = client
+                .call(request, |rpc, q| async move { rpc.sessions().create_session(q).await });
+            Ok(made.await?.session.unwrap_or_default())
+        }
+    }
 }

@@ -32,7 +32,7 @@ use tonic::{Response, Status};
 
 use crate::error::is_disconnect;
 use crate::restart::{self, Departure};
-use crate::{Error, Follower, launch};
+use crate::{Error, launch};
 
 /// How often one call is sent again before giving up, so that a crash loop ends.
 const MAX_RECONNECTS: u32 = 5;
@@ -200,9 +200,12 @@ impl Client {
         }
     }
 
-    /// Streams a session's events after the cursor `after`, with live text if `deltas` is set.
-    pub fn follow(&self, session_id: &str, after: u64, deltas: bool) -> Follower {
-        Follower::new(self.clone(), session_id, after, deltas)
+    /// The daemon that is running, of whatever release.
+    pub async fn running(home: &Home) -> Result<Option<restart::Daemon>, Error> {
+        match Self::new(home.clone()).accepting_older().never_starting().rpc().await {
+            Err(Error::Stopped) => Ok(None),
+            rpc => Ok(Some(rpc?.daemon())),
+        }
     }
 
     /// Starts a daemon that was stopped on purpose, because the user now asks for work.

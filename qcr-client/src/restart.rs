@@ -2,31 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use qcr_proto::Home;
 use qcr_proto::v1::daemon_service_client::DaemonServiceClient;
 use qcr_proto::v1::{HelloRequest, RestartRequest, StopRequest};
 use tonic::transport::Channel;
 
-use crate::{Client, Error};
+use crate::Error;
 
 const EXIT_LIMIT: Duration = Duration::from_secs(10);
 
 /// One connection only, so a daemon that another client starts next is left alone.
-type Daemon = DaemonServiceClient<Channel>;
+pub type Daemon = DaemonServiceClient<Channel>;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Departure {
     Gone,
     /// It is still there, for the sake of these sessions.
     Busy(Vec<String>),
-}
-
-/// The daemon that is running, of whatever release.
-pub async fn running(home: &Home) -> Result<Option<Daemon>, Error> {
-    match Client::new(home.clone()).accepting_older().never_starting().rpc().await {
-        Err(Error::Stopped) => Ok(None),
-        rpc => Ok(Some(rpc?.daemon())),
-    }
 }
 
 /// Returns once the daemon is gone.

@@ -3,17 +3,17 @@
 use std::path::Path;
 
 use agent_client_protocol_schema::v1::{
-    self as acp, ToolCallContent, ToolCallStatus, ToolCallUpdateFields, ToolKind,
+    self as acp, ToolCallStatus, ToolCallUpdateFields, ToolKind,
 };
-use qcr_client::show::printable;
 use qcr_proto::v1::{CallFinished, CallStatus, ToolCall};
 use serde_json::Value;
 
 use super::diffs::{self, OnDisk};
+use super::markdown::text;
 use crate::output::brief;
 
 pub fn announce(call: &ToolCall, directory: &str) -> acp::ToolCall {
-    let input = crate::print::arguments(call);
+    let input = crate::messages::arguments(call);
     let line = input["start_line"].as_u64().and_then(|line| u32::try_from(line).ok());
     let paths = ["path", "source_path", "destination_path"]
         .into_iter()
@@ -65,16 +65,4 @@ pub fn kind(tool: &str) -> ToolKind {
         "WebFetch" | "WebSearch" | "Browser" => ToolKind::Fetch,
         _ => ToolKind::Other,
     }
-}
-
-/// Editors read content as Markdown, in which a tool's text could pose as anything.
-pub fn text(text: &str) -> ToolCallContent {
-    fenced(&printable(text)).into()
-}
-
-/// A Markdown code block that nothing in `text` can close.
-pub fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
 }

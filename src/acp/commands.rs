@@ -78,7 +78,7 @@ async fn diff(daemon: &Daemon, session: &Session, teller: &mut Teller) -> acp::R
     for file in &found.files {
         content.extend(diffs::read(&file.diff, &session.directory, OnDisk::New).content);
         if !file.note.is_empty() {
-            content.push(super::calls::text(&format!("{}: {}", file.path, file.note)));
+            content.push(super::markdown::text(&format!("{}: {}", file.path, file.note)));
         }
     }
     found.warnings.iter().for_each(|warning| teller.notice(warning));

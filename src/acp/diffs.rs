@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use agent_client_protocol_schema::v1::{Diff, ToolCallContent, ToolCallLocation};
 use qcr_client::diff::{Part, parse};
 
-use super::calls::text;
+use super::markdown::text;
 
 /// Whole files are sent for up to this many bytes of one diff's files; past that, its hunks.
 const MAX_WHOLE_BYTES: u64 = 1 << 20;

@@ -7,6 +7,8 @@ mod calls;
 mod commands;
 mod daemon;
 mod diffs;
+mod markdown;
+mod orders;
 mod pickers;
 mod prompt;
 mod questions;
@@ -28,7 +30,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use self::daemon::Daemon;
-use self::session::{How, Opening, Order};
+use self::orders::{How, Opening, Order, not_open};
 use self::wire::{Editor, Incoming, Lines, invalid, params};
 use crate::exit::Result;
 
@@ -197,7 +199,7 @@ impl Bridge {
     }
 
     fn order(&self, session: &str, order: Order) -> acp::Result<()> {
-        let orders = self.sessions.get(session).ok_or_else(session::not_open)?;
+        let orders = self.sessions.get(session).ok_or_else(not_open)?;
         orders.try_send(order).map_err(|_| busy())
     }
 

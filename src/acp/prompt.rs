@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use qcr_proto::v1::PromptRequest;
 
-use super::calls::fenced;
+use super::markdown::fenced;
 use super::wire::invalid;
 
 pub fn compose(blocks: Vec<ContentBlock>, directory: &str) -> acp::Result<PromptRequest> {

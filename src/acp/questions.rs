@@ -10,9 +10,9 @@ use qcr_proto::v1::question::Kind;
 use qcr_proto::v1::{Approval, Choice, Decision, Question};
 use serde_json::Value;
 
-use super::calls;
 use super::diffs::{self, OnDisk};
 use super::teller::Teller;
+use super::{calls, markdown};
 use crate::output::brief;
 
 pub struct Asked {
@@ -111,7 +111,7 @@ fn describe(question: &Question, directory: &str) -> (acp::ToolCall, Vec<Offer>)
         Some(Kind::Approval(approval)) => approve(approval, directory),
         Some(Kind::Choice(choice)) => {
             let call = titled(&brief(&choice.question, 200));
-            (call.content(vec![calls::text(&choice.question)]), choose(choice))
+            (call.content(vec![markdown::text(&choice.question)]), choose(choice))
         }
         Some(Kind::Plan(plan)) => {
             let call = titled("Carry out this plan?").kind(ToolKind::SwitchMode);
@@ -123,7 +123,10 @@ fn describe(question: &Question, directory: &str) -> (acp::ToolCall, Vec<Offer>)
                 (_, true) => "Go on, with this editor's environment",
                 _ => "Go on",
             };
-            (titled("Paused").content(vec![calls::text(&pause.reason)]), vec![yes(go), no("Stop")])
+            (
+                titled("Paused").content(vec![markdown::text(&pause.reason)]),
+                vec![yes(go), no("Stop")],
+            )
         }
         None => (titled("A question that this qcr is too old to show"), vec![no("No")]),
     }
@@ -135,7 +138,7 @@ fn approve(approval: &Approval, directory: &str) -> (acp::ToolCall, Vec<Offer>) 
     let mut call = calls::announce(&asked, directory);
     call.title = calls::title(&asked.name, subject);
     // The title is cut short, and a yes covers the whole.
-    call.content = vec![calls::text(&format!("{} {reason}: {subject}", asked.name))];
+    call.content = vec![markdown::text(&format!("{} {reason}: {subject}", asked.name))];
     call.content.extend(diffs::read(&approval.diff, directory, OnDisk::Old).content);
 
     let mut offers = vec![yes("Allow")];

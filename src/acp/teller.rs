@@ -14,7 +14,7 @@ use qcr_proto::v1::{
 
 use super::diffs::OnDisk;
 use super::wire::Lines;
-use super::{calls, pickers};
+use super::{calls, markdown, pickers};
 use crate::output::timestamp;
 
 /// Each update of a call replaces its content, so only this much of running output is sent.
@@ -95,7 +95,7 @@ impl Teller {
 
     /// Words of qcr's own in the conversation.
     pub fn remark(&mut self, text: &str) {
-        let text = calls::fenced(&format!("qcr: {}", printable(text)));
+        let text = markdown::fenced(&format!("qcr: {}", printable(text)));
         self.update(SessionUpdate::AgentMessageChunk(chunk(format!("\n\n{text}\n\n"), new_id())));
     }
 
@@ -163,7 +163,7 @@ impl Teller {
         tail.push_str(unseen(*seen, delta.offset, &delta.text));
         *seen = (*seen).max(delta.offset as usize + delta.text.len());
         tail.drain(..tail.ceil_char_boundary(tail.len().saturating_sub(OUTPUT_TAIL)));
-        let content = vec![calls::text(tail)];
+        let content = vec![markdown::text(tail)];
         self.update_call(&delta.call_id, ToolCallUpdateFields::new().content(content));
     }
 

@@ -2,8 +2,8 @@
 
 use qcr_client::Client;
 
-use crate::cli::Choices;
 use crate::exit::Result;
+use crate::flags::Choices;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "For the sessions that the editor makes")]

@@ -1,6 +1,6 @@
 //! `qcr auth`.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read};
 
 use clap::{Args, Subcommand};
 use qcr_client::show::printable;
@@ -12,8 +12,9 @@ use qcr_proto::v1::{
 };
 use serde_json::{Value, json};
 
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
+use crate::flags::Listing;
+use crate::input::{ask, unreadable};
 use crate::output::{self, brief, line, note};
 
 /// More than any key, so that the daemon refuses a wrong file and never saves the start of it.
@@ -137,16 +138,6 @@ fn offer_alternative<'a>(all: &'a [Provider], ended: &Provider) -> Result<&'a Pr
     Err(Error::Failed(format!("{} Save one with `qcr auth login {}`", ended.notice, other.id)))
 }
 
-/// A line from the terminal. Without one, `usage` says how to give the answer.
-pub fn ask(question: &str, usage: &str) -> Result<String> {
-    if !io::stdin().is_terminal() {
-        return Err(Error::Usage(usage.into()));
-    }
-    io::stderr().write_all(printable(question).as_bytes())?;
-    let answer = io::stdin().lines().next().unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()));
-    Ok(answer.map_err(unreadable)?.trim().into())
-}
-
 fn read_key(provider: &Provider) -> Result<String> {
     let key = if io::stdin().is_terminal() {
         rpassword::prompt_password(format!("Key for {} (not shown): ", printable(&provider.title)))
@@ -159,10 +150,6 @@ fn read_key(provider: &Provider) -> Result<String> {
         )),
         key => Ok(key),
     }
-}
-
-fn unreadable(error: io::Error) -> Error {
-    Error::Failed(format!("cannot read the answer: {error}; nothing was saved, so run it again"))
 }
 
 async fn sign_in(client: &Client, provider: &Provider, name: &str) -> Result {

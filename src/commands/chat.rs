@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal};
 use qcr_client::{Client, Shell};
 use qcr_tui::{Limits, Start};
 
-use crate::cli::{OneShot, TurnArgs};
 use crate::exit::{Error, Result};
+use crate::flags::{OneShot, TurnArgs};
 use crate::{print, sessions};
 
 /// Opens the terminal interface, or runs one turn if that was asked for or there is no terminal.

@@ -9,8 +9,8 @@ use qcr_proto::v1::{
 };
 use serde_json::{Value, json};
 
-use crate::cli::Listing;
 use crate::exit::Result;
+use crate::flags::Listing;
 use crate::output::{self, brief, line, note, table};
 
 #[derive(Subcommand)]

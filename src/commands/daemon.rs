@@ -12,8 +12,8 @@ use qcr_proto::v1::{GetStatusRequest, RestartRequest};
 use qcr_proto::{Home, VERSION};
 use serde_json::json;
 
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
+use crate::flags::Listing;
 use crate::output::{self, age, line, note, timestamp};
 use crate::service;
 
@@ -123,7 +123,7 @@ async fn status(client: &Client, as_json: bool) -> Result {
 }
 
 async fn stop(home: &Home) -> Result {
-    let daemon = restart::running(home).await?;
+    let daemon = Client::running(home).await?;
     if let Some(daemon) = &daemon {
         restart::stop(daemon.clone()).await?;
     }
@@ -134,7 +134,7 @@ async fn stop(home: &Home) -> Result {
 }
 
 async fn replace(home: &Home, now: bool) -> Result {
-    let Some(daemon) = restart::running(home).await? else { return Ok(()) };
+    let Some(daemon) = Client::running(home).await? else { return Ok(()) };
     let program = daemon_program().to_string_lossy().into();
     let request = RestartRequest { program, only_if_newer: false, now };
     let Departure::Busy(ids) = restart::restart(daemon.clone(), request).await? else {

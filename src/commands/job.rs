@@ -1,24 +1,19 @@
 //! `qcr job`.
 
 use std::io::{self, Write};
-use std::time::Duration;
 
 use clap::Subcommand;
 use qcr_client::Client;
 use qcr_client::show::{printable, short_id};
-use qcr_proto::v1::{
-    Job, JobState, ListJobsRequest, MuteJobsRequest, ReadJobRequest, StopJobRequest,
-};
+use qcr_proto::v1::{Job, JobState, ListJobsRequest, ReadJobRequest, StopJobRequest};
 use serde_json::{Value, json};
 
-use crate::cli::Listing;
 use crate::exit::Result;
+use crate::flags::Listing;
 use crate::output::{self, age, brief, note, timestamp};
 use crate::sessions;
 
 const FOLLOW_WAIT_MS: u32 = 60_000;
-/// A stuck daemon must not keep `qcr -p` from ending.
-const LEAVE_LIMIT: Duration = Duration::from_secs(1);
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -50,21 +45,6 @@ pub async fn run(client: &Client, command: Command) -> Result {
             let job = stop.await?.job.unwrap_or_default();
             Ok(output::line(&format!("job {} {}", job.id, job.status))?)
         }
-    }
-}
-
-/// For a one-shot run that has its answer: the jobs that it leaves start no turn behind its back.
-pub async fn leave(client: &Client, session: &str) {
-    let request = MuteJobsRequest { session_id: session.into() };
-    let mute = client.call(request, |rpc, q| async move { rpc.jobs().mute_jobs(q).await });
-    match tokio::time::timeout(LEAVE_LIMIT, mute).await {
-        Ok(Ok(muted)) if muted.running > 0 => note(&format!(
-            "qcr: background jobs still running: {}; see `qcr job list {}`",
-            muted.running,
-            short_id(session)
-        )),
-        // Jobs end with their daemon, and the turn's own result tells of one that is stuck or gone.
-        _ => {}
     }
 }
 

@@ -9,8 +9,8 @@ use qcr_proto::v1::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
+use crate::flags::Listing;
 use crate::output::{self, brief, line, note};
 
 #[derive(Subcommand)]

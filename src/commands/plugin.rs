@@ -7,8 +7,8 @@ use qcr_proto::v1::{
 };
 use serde_json::{Value, json};
 
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
+use crate::flags::Listing;
 use crate::output::{self, brief, line, note};
 
 const MAX_LINE: usize = 1_000;

@@ -11,8 +11,8 @@ use qcr_proto::v1::{
 };
 use serde_json::json;
 
-use crate::cli::{Choices, Listing};
 use crate::exit::{Error, Result};
+use crate::flags::{Choices, Listing};
 use crate::output::{self, note};
 
 #[derive(clap::Args)]

@@ -3,7 +3,6 @@
 use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, Subcommand};
-use qcr_client::show::printable;
 use qcr_client::{Client, Shell};
 use qcr_proto::v1::{
     self, DeleteSavedRuleRequest, GetTrustRequest, GrantTrustRequest, ListSavedRulesRequest,
@@ -11,9 +10,9 @@ use qcr_proto::v1::{
 };
 use serde_json::{Value, json};
 
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
-use crate::output::{self, line};
+use crate::flags::Listing;
+use crate::output::{self, line, on_one_line};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -119,11 +118,6 @@ fn describe(trust: &v1::Trust) -> String {
         }
     }
     text + "- language servers and formatters load the project's configuration, which can run its code"
-}
-
-/// A newline in a name could pass for a line of qcr's own.
-fn on_one_line(text: &str) -> String {
-    printable(text).replace('\n', "\\n")
 }
 
 fn agrees() -> Result<bool> {

@@ -9,9 +9,9 @@ use qcr_proto::v1::{GetUsageRequest, UsageGroup, UsageRow};
 use serde_json::{Value, json};
 
 use crate::balances;
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
-use crate::output::{self, brief, line, note, timestamp};
+use crate::flags::Listing;
+use crate::output::{self, brief, dollars, line, note, timestamp};
 
 #[derive(Args)]
 pub struct Usage {
@@ -158,10 +158,6 @@ fn figures(row: &UsageRow) -> [(&'static str, String); 6] {
         ("OUTPUT", usage.output_tokens.to_string()),
         ("COST", cost),
     ]
-}
-
-pub fn dollars(cost: f64) -> String {
-    if cost > 0.0 && cost < 0.0001 { "<$0.0001".into() } else { format!("${cost:.4}") }
 }
 
 fn to_json(row: &UsageRow) -> Value {

@@ -5,8 +5,8 @@ use qcr_proto::v1::event::Kind;
 use qcr_proto::v1::{Session, Team, TurnEnded};
 
 use super::ask::Asker;
-use crate::commands::team::watch::{self, Watch};
 use crate::exit::Result;
+use crate::teams::{self, Watch};
 
 pub const DENIED: &str = "a teammate's call was denied because there was nobody to ask; use \
     --approval-mode auto, or --detach and `qcr inbox`";
@@ -26,11 +26,11 @@ pub async fn next_turn(
         return Ok(None);
     }
     loop {
-        if !team.busy && watch::lead(&team).cursor <= after {
-            watch::note_unfinished(&team);
+        if !team.busy && teams::lead(&team).cursor <= after {
+            teams::note_unfinished(&team);
             return Ok(None);
         }
-        let asking = watch::asking(&team).filter(|session| session.id != lead);
+        let asking = teams::asking(&team).filter(|session| session.id != lead);
         let first = asking.min_by_key(|session| session.question.as_ref().map(|it| it.asked_at));
         asker.update(first.unwrap_or(&Session::default())).await?;
         tokio::select! {

@@ -124,7 +124,7 @@ async fn enable(service: &Service) -> std::result::Result<(), ManagerError> {
 
 /// Has a daemon that is running exit between steps, for the caller to start the next.
 async fn retire(home: &Home) -> Result<Option<Departure>> {
-    let Some(daemon) = restart::running(home).await? else { return Ok(None) };
+    let Some(daemon) = Client::running(home).await? else { return Ok(None) };
     Ok(Some(restart::restart(daemon, RestartRequest::default()).await?))
 }
 

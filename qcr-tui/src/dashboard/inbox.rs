@@ -1,12 +1,12 @@
 //! Work that nobody has seen, and notices.
 
+use qcr_client::{Rpc, Watch};
 use qcr_proto::v1::inbox_item::Kind;
 use qcr_proto::v1::{
     CountedChange, GetInboxChangesRequest, InboxItem, WatchInboxRequest, WatchInboxResponse,
 };
 use ratatui::text::Span;
 use rust_i18n::t;
-use tonic::{Status, Streaming};
 
 use crate::daemon::{Daemon, Result, call};
 use crate::tasks::Tasks;
@@ -108,16 +108,11 @@ fn file_row(file: &CountedChange, width: usize) -> Row {
     text::fit(["  ".into(), path.into(), added, removed], width)
 }
 
-/// The next list. Without a stream, it opens one.
+/// The next list.
 pub async fn watch(
     daemon: &Daemon,
-    stream: &mut Option<Streaming<WatchInboxResponse>>,
+    stream: &mut Watch<WatchInboxResponse>,
 ) -> Result<Vec<InboxItem>> {
-    if let Some(open) = stream
-        && let Ok(Some(list)) = open.message().await
-    {
-        return Ok(list.items);
-    }
-    let open = stream.insert(call!(daemon.look, inbox.watch_inbox, WatchInboxRequest {}).await?);
-    Ok(open.message().await?.ok_or_else(|| Status::unavailable("the stream ended"))?.items)
+    let open = |rpc: Rpc, q| async move { rpc.inbox().watch_inbox(q).await };
+    Ok(stream.next(&daemon.client, &WatchInboxRequest {}, open).await?.items)
 }

@@ -77,7 +77,7 @@ impl Dashboard {
         let mut stream = None;
         let replies = daemon.repeat(async move |daemon| watch(daemon, &mut stream).await);
         tasks.watch(replies.map(|reply| reply.or_else(|error| Ok(Reply::Lost(error)))));
-        let mut stream = None;
+        let mut stream = qcr_client::Watch::default();
         let lists = daemon.repeat(async move |daemon| inbox::watch(daemon, &mut stream).await);
         // The stream of sessions tells of an outage.
         tasks.watch(lists.map(|list| Ok(list.map_or(Reply::Done, Reply::Inbox))));

@@ -1,14 +1,14 @@
 //! The selected session's team: its members, its tasks and its latest mail.
 
+use qcr_client::{Rpc, Watch};
 use qcr_proto::v1::{
     Session, Team, TeamMail, TeamMember, TeamMemberStatus, TeamTask, TeamTaskStatus,
     WatchTeamRequest, WatchTeamResponse,
 };
 use ratatui::text::Span;
 use rust_i18n::t;
-use tonic::{Status, Streaming};
 
-use crate::daemon::{Daemon, Result, call};
+use crate::daemon::{Daemon, Result};
 use crate::tasks::Tasks;
 use crate::text::{self, Row, theme};
 
@@ -24,7 +24,7 @@ impl TeamPanel {
         let lead = if session.lead_id.is_empty() { &session.id } else { &session.lead_id };
         if self.lead != *lead {
             *self = Self { lead: lead.clone(), ..Self::default() };
-            let (lead, mut stream) = (lead.clone(), None);
+            let (lead, mut stream) = (lead.clone(), Watch::default());
             self.updates
                 .watch(daemon.repeat(async move |daemon| watch(daemon, &lead, &mut stream).await));
         }
@@ -74,18 +74,10 @@ impl TeamPanel {
     }
 }
 
-async fn watch(
-    daemon: &Daemon,
-    lead: &str,
-    stream: &mut Option<Streaming<WatchTeamResponse>>,
-) -> Result<Team> {
+async fn watch(daemon: &Daemon, lead: &str, stream: &mut Watch<WatchTeamResponse>) -> Result<Team> {
     let request = WatchTeamRequest { session_id: lead.into() };
-    let mut open = match stream.take() {
-        Some(open) => open,
-        None => call!(daemon.look, teams.watch_team, request).await?,
-    };
-    let update = open.message().await?.ok_or_else(|| Status::unavailable("the stream ended"))?;
-    *stream = Some(open);
+    let open = |rpc: Rpc, q| async move { rpc.teams().watch_team(q).await };
+    let update = stream.next(&daemon.client, &request, open).await?;
     Ok(update.team.unwrap_or_default())
 }
 

@@ -11,10 +11,9 @@ use qcr_proto::v1::{
 };
 
 use super::show;
-use crate::budget::BudgetArgs;
-use crate::cli::{Choices, TurnArgs};
-use crate::commands::auth::ask;
 use crate::exit::{Error, Result};
+use crate::flags::{BudgetArgs, Choices, TurnArgs};
+use crate::input::ask;
 use crate::output::{self, brief, note};
 use crate::sessions;
 

@@ -10,8 +10,8 @@ use qcr_proto::v1::{
     ResumeScheduleRequest, Schedule,
 };
 
-use crate::cli::Listing;
 use crate::exit::Result;
+use crate::flags::Listing;
 use crate::output;
 
 #[derive(clap::Args)]

@@ -7,8 +7,7 @@ use qcr_client::show::{mode_name, short_id};
 use qcr_proto::v1::{Schedule, ScheduleRun, ScheduleRunState, ScheduleSpec, ScheduleState};
 use serde_json::{Value, json};
 
-use crate::commands::usage::dollars;
-use crate::output::{self, brief, timestamp};
+use crate::output::{self, brief, dollars, timestamp};
 
 pub fn jobs(jobs: &[Schedule], as_json: bool) -> io::Result<()> {
     if as_json {

@@ -7,10 +7,8 @@ use qcr_proto::v1::{GetInboxChangesResponse, InboxItem, Question, UnseenWork, qu
 use serde_json::{Value, json};
 
 use super::{changes, items};
-use crate::commands::session::diff::on_one_line;
-use crate::commands::usage::dollars;
 use crate::exit::Result;
-use crate::output::{self, age, brief, line, note, timestamp};
+use crate::output::{self, age, brief, dollars, line, note, on_one_line, timestamp};
 use crate::questions;
 
 const NAMED_FILES: usize = 8;
@@ -134,7 +132,7 @@ fn question_to_json(question: &Question) -> Value {
             json!({
                 "kind": "approval",
                 "tool": call.name,
-                "arguments": crate::print::arguments(&call),
+                "arguments": crate::messages::arguments(&call),
                 "subject": approval.subject,
                 "reason": approval.reason,
                 "diff": approval.diff,

@@ -14,8 +14,8 @@ use qcr_proto::v1::{
 
 pub use self::answer::{Answer, Approve, Deny, answer, approve, deny};
 use super::session::diff;
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
+use crate::flags::Listing;
 use crate::output::{line, note};
 
 #[derive(clap::Args)]

@@ -13,8 +13,8 @@ use qcr_proto::v1::{CreateSessionRequest, ForkSessionRequest, ImportSessionReque
 use tonic::codegen::tokio_stream;
 
 use super::Named;
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
+use crate::flags::Listing;
 use crate::output::{self, line, note};
 use crate::sessions;
 

@@ -9,9 +9,9 @@ use qcr_proto::v1::{DiffWorktreeRequest, FileChange, FileChangeKind, GetDiffRequ
 use serde_json::{Value, json};
 
 use super::Named;
-use crate::cli::Listing;
 use crate::exit::Result;
-use crate::output::{self, line, note};
+use crate::flags::Listing;
+use crate::output::{self, line, note, on_one_line};
 use crate::sessions;
 
 #[derive(Args)]
@@ -70,11 +70,6 @@ pub fn to_json(file: &FileChange) -> Value {
 
 pub fn warn(warnings: &[String]) {
     warnings.iter().for_each(|warning| note(&format!("qcr: {}", on_one_line(warning))));
-}
-
-/// A file's name may hold a newline.
-pub fn on_one_line(text: &str) -> String {
-    printable(text).replace('\n', "\\n")
 }
 
 fn kind_name(file: &FileChange) -> &'static str {

@@ -9,10 +9,10 @@ use qcr_client::{Client, Shell};
 use qcr_proto::v1::{ListSessionsRequest, Outcome, Session};
 use serde_json::{Value, json};
 
-use crate::cli::Listing;
 use crate::exit::Result;
+use crate::flags::Listing;
 use crate::output::{self, age, brief, line, table, timestamp};
-use crate::{print, sessions};
+use crate::sessions;
 
 const SCREENFUL: usize = 30;
 
@@ -92,7 +92,7 @@ pub fn to_json(session: &Session) -> Value {
         "question_id": session.question.as_ref().map(|question| &question.id),
         "queued": session.queued.len(),
         "clients": session.clients,
-        "usage": print::usage(&usage),
+        "usage": crate::messages::usage(&usage),
         "cost_usd": usage.cost_usd,
         "fault": non_empty(&session.fault),
     })

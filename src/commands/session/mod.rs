@@ -15,8 +15,8 @@ use qcr_client::Client;
 use qcr_client::show::short_id;
 use qcr_proto::v1::{CancelRequest, DeleteSessionRequest, RemoveWorktreeRequest, SessionState};
 
-use crate::cli::{Choices, Listing, TurnArgs};
 use crate::exit::{Error, Result, as_turn};
+use crate::flags::{Choices, Listing, TurnArgs};
 use crate::output::{line, note};
 use crate::{questions, sessions};
 
@@ -125,7 +125,7 @@ async fn wait(client: &Client, query: &str) -> Result {
                 return as_turn(session.last_outcome(), &session.last_reason);
             }
             _ => {
-                let lead = super::team::watch::until_rest(client, &session.id).await?;
+                let lead = crate::teams::until_rest(client, &session.id).await?;
                 return as_turn(lead.last_outcome(), &lead.last_reason);
             }
         }

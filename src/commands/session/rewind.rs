@@ -9,8 +9,8 @@ use qcr_proto::v1::{
 use serde_json::{Value, json};
 
 use super::{Named, diff};
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
+use crate::flags::Listing;
 use crate::output::{self, age, brief, line, table, timestamp};
 use crate::sessions;
 
@@ -109,7 +109,7 @@ fn print(done: &RewindResponse, id: &str, dry_run: bool) -> Result {
         done.files.iter().try_for_each(diff::print)?;
     }
     for LeftFile { path, reason, .. } in &done.left {
-        line(&diff::on_one_line(&format!("left {path}: it {reason}")))?;
+        line(&output::on_one_line(&format!("left {path}: it {reason}")))?;
     }
     if done.applied {
         line(&format!("To undo this: qcr session rewind {id} {}{flag}", done.undo_with))?;

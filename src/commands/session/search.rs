@@ -6,8 +6,8 @@ use qcr_client::{Client, Shell};
 use qcr_proto::v1::{SearchHit, SearchSessionsRequest};
 use serde_json::{Value, json};
 
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
+use crate::flags::Listing;
 use crate::output::{self, age, brief, line, note};
 
 #[derive(Args)]

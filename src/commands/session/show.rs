@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::exit::Result;
 use crate::output::{self, line};
-use crate::{balances, print, questions, sessions};
+use crate::{balances, questions, sessions};
 
 pub async fn run(client: &Client, query: &str, as_json: bool) -> Result {
     let session = sessions::find(client, query).await?;
@@ -23,7 +23,7 @@ pub async fn run(client: &Client, query: &str, as_json: bool) -> Result {
     let session = loop {
         let update = follower.next().await?;
         if as_json {
-            messages.extend(update.events.iter().filter_map(print::message));
+            messages.extend(update.events.iter().filter_map(crate::messages::message));
         } else {
             update
                 .events

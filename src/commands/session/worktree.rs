@@ -7,10 +7,9 @@ use qcr_proto::v1::{ListWorktreesRequest, MergeOutcome, MergeWorktreeRequest, Wo
 use serde_json::json;
 
 use super::Named;
-use super::diff::on_one_line;
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
-use crate::output::{self, line, note};
+use crate::flags::Listing;
+use crate::output::{self, line, note, on_one_line};
 use crate::sessions;
 
 #[derive(Args)]

@@ -1,7 +1,5 @@
 //! `qcr team`.
 
-pub mod watch;
-
 use clap::Subcommand;
 use qcr_client::Client;
 use qcr_client::show::{printable, short_id};
@@ -10,11 +8,11 @@ use qcr_proto::v1::{
 };
 use serde_json::{Value, json};
 
-use self::watch::{lead, stop, unfinished};
-use crate::cli::Listing;
 use crate::exit::{Error, Result};
+use crate::flags::Listing;
 use crate::output::{self, age, brief, line, timestamp};
 use crate::sessions;
+use crate::teams::{lead, stop, unfinished};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]

@@ -1,56 +1,36 @@
 //! Watching a team, for the commands that wait for one.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
-use qcr_client::Client;
 use qcr_client::show::short_id;
+use qcr_client::{Client, Rpc};
 use qcr_proto::v1::{
     Session, StopTeammatesRequest, Team, TeamTaskStatus, WatchTeamRequest, WatchTeamResponse,
 };
-use tonic::{Status, Streaming};
 
 use crate::exit::Result;
 use crate::output::{brief, note};
 use crate::questions;
 
-/// Streams that break in a row, before giving up.
-const MAX_BREAKS: u32 = 5;
-
 pub struct Watch<'a> {
     client: &'a Client,
     request: WatchTeamRequest,
-    stream: Option<Streaming<WatchTeamResponse>>,
+    stream: qcr_client::Watch<WatchTeamResponse>,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(client: &'a Client, session: &str) -> Self {
-        Self { client, request: WatchTeamRequest { session_id: session.into() }, stream: None }
+        Self {
+            client,
+            request: WatchTeamRequest { session_id: session.into() },
+            stream: Default::default(),
+        }
     }
 
     /// The team as it is, and then after each change. It may be dropped in a `select!`.
     pub async fn next(&mut self) -> Result<Team> {
-        let mut breaks = 0;
-        loop {
-            let stream = match &mut self.stream {
-                Some(stream) => stream,
-                None => {
-                    let open =
-                        |rpc: qcr_client::Rpc, q| async move { rpc.teams().watch_team(q).await };
-                    self.stream.insert(self.client.call(self.request.clone(), open).await?)
-                }
-            };
-            let failure = match stream.message().await {
-                Ok(Some(update)) => return Ok(update.team.unwrap_or_default()),
-                Ok(None) => Status::unavailable("the stream ended"),
-                Err(status) => status,
-            };
-            (self.stream, breaks) = (None, breaks + 1);
-            if breaks == MAX_BREAKS {
-                return Err(qcr_client::Error::from(failure).into());
-            }
-            tokio::time::sleep(Duration::from_millis(10 << breaks)).await;
-        }
+        let open = |rpc: Rpc, q| async move { rpc.teams().watch_team(q).await };
+        Ok(self.stream.next(self.client, &self.request, open).await?.team.unwrap_or_default())
     }
 }
 

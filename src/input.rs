@@ -1,0 +1,21 @@
+//! Asking the person at the terminal for a line.
+
+use std::io::{self, IsTerminal, Write};
+
+use qcr_client::show::printable;
+
+use crate::exit::{Error, Result};
+
+/// A line from the terminal. Without one, `usage` says how to give the answer.
+pub fn ask(question: &str, usage: &str) -> Result<String> {
+    if !io::stdin().is_terminal() {
+        return Err(Error::Usage(usage.into()));
+    }
+    io::stderr().write_all(printable(question).as_bytes())?;
+    let answer = io::stdin().lines().next().unwrap_or(Err(io::ErrorKind::UnexpectedEof.into()));
+    Ok(answer.map_err(unreadable)?.trim().into())
+}
+
+pub fn unreadable(error: io::Error) -> Error {
+    Error::Failed(format!("cannot read the answer: {error}; nothing was saved, so run it again"))
+}
