@@ -59,10 +59,14 @@ impl Error {
         | Self::Protocol(text)
         | Self::SignIn(text) = &mut self
         {
-            secrets.iter().for_each(|secret| *text = text.replace(secret, "[hidden]"));
+            hide(text, secrets);
         }
         self
     }
+}
+
+pub(super) fn hide(text: &mut String, secrets: &[String]) {
+    secrets.iter().for_each(|secret| *text = text.replace(secret, "[hidden]"));
 }
 
 impl From<ServiceError> for Error {

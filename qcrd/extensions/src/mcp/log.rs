@@ -23,7 +23,7 @@ impl Log {
     }
 
     /// Reads `stream` to its end, and returns its last line.
-    pub async fn follow(self, stream: impl AsyncRead + Unpin) -> String {
+    pub async fn follow(self, stream: impl AsyncRead + Unpin, secrets: Vec<String>) -> String {
         let (mut stream, mut bytes, mut last) = (BufReader::new(stream), Vec::new(), String::new());
         loop {
             bytes.clear();
@@ -32,6 +32,7 @@ impl Log {
                 Ok(_) if bytes.trim_ascii().is_empty() => {}
                 Ok(_) => {
                     last = String::from_utf8_lossy(bytes.trim_ascii_end()).into();
+                    super::error::hide(&mut last, &secrets);
                     self.push(last.clone());
                 }
                 Err(error) => {

@@ -69,25 +69,38 @@ impl Dialer {
 
     /// `error` as people and the model may see it.
     pub fn presentable(&self, error: Error) -> Error {
-        let Target::Endpoint(Endpoint { url, headers, .. }) = &self.launch.target else {
-            return error;
-        };
         // A sign-in would not help, since the header is sent in the place of any token.
-        if matches!(error, Error::Unauthorized(_)) && headers.contains_key(&AUTHORIZATION) {
+        if let Target::Endpoint(Endpoint { headers, .. }) = &self.launch.target
+            && matches!(error, Error::Unauthorized(_))
+            && headers.contains_key(&AUTHORIZATION)
+        {
             return self.launch.definition.wrong("the server refuses its Authorization header");
         }
-        let values = headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        let mut secrets: Vec<_> = values.chain(url.query()).map(String::from).collect();
-        secrets.extend(Tokens::new(&self.qcr_home, url).secrets());
+        error.without(&self.secrets())
+    }
+
+    /// What the server is given, and may quote in a complaint.
+    fn secrets(&self) -> Vec<String> {
+        let mut secrets: Vec<_> = match &self.launch.target {
+            Target::Program(Program { env, .. }) => {
+                env.values().filter(|value| !value.starts_with('/')).cloned().collect()
+            }
+            Target::Endpoint(Endpoint { url, headers, .. }) => {
+                let values =
+                    headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+                let given = values.chain(url.query()).map(String::from);
+                given.chain(Tokens::new(&self.qcr_home, url).secrets()).collect()
+            }
+        };
         secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
-        error.without(&secrets)
+        secrets
     }
 
     async fn dial_with(&self, handler: Handler, mode: ClientLifecycleMode) -> Result<Link, Error> {
         match &self.launch.target {
             Target::Program(program) => {
                 let Piped { stdin, stdout, stderr, process } = self.spawn(program)?;
-                let last_words = tokio::spawn(self.log.clone().follow(stderr));
+                let last_words = tokio::spawn(self.log.clone().follow(stderr, self.secrets()));
                 let mut child = Child { process, last_words };
                 let served = tokio::select! {
                     served = handler.serve_with_lifecycle((stdout, stdin), mode) => served.map_err(Error::from),
