@@ -1,10 +1,14 @@
 //! The ledger as budgets read it, and their renewals.
 
 use qcr_core::budget::Allowance;
+use qcr_core::event::now;
 use qcr_core::id::{InputId, SessionId};
 use rusqlite::{OptionalExtension, params};
 
 use crate::{Store, StoreError};
+
+/// A request may be entered this long after the clock was read.
+const IN_FLIGHT_MS: i64 = 10_000;
 
 /// One session's part of a stretch of the ledger.
 pub struct Share {
@@ -20,6 +24,7 @@ pub struct Share {
 
 impl Store {
     /// The last request before `at`. Within that millisecond, a session's other turns came before `turn`.
+    /// So did any whose time is still to come, since the clock has been set back.
     pub fn last_request_before(
         &self,
         at: i64,
@@ -27,9 +32,10 @@ impl Store {
     ) -> Result<i64, StoreError> {
         let sql = "SELECT request FROM spending
                    WHERE at < ?1 OR at = ?1 AND session_id = ?2 AND turn_id != ?3
+                      OR ?3 NOT NULL AND at > ?4
                    ORDER BY request DESC LIMIT 1";
         let (session, turn) = turn.map(|(session, turn)| (session.as_str(), turn.as_str())).unzip();
-        let values = params![at, session, turn];
+        let values = params![at, session, turn, now() + IN_FLIGHT_MS];
         self.read(|db| db.prepare_cached(sql)?.query_row(values, |row| row.get(0)).optional())
             .map(Option::unwrap_or_default)
     }
