@@ -70,6 +70,10 @@ impl Home {
         self.0.join("qcrd.stopped")
     }
 
+    pub fn database(&self) -> PathBuf {
+        self.0.join("qcr.db")
+    }
+
     pub fn log_file(&self) -> PathBuf {
         self.0.join("logs/qcrd.log")
     }

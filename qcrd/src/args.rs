@@ -14,6 +14,9 @@ pub struct Args {
     /// Run under systemd or launchd: stay up when idle, and exit with 75 to be restarted
     #[arg(long, conflicts_with = "detach")]
     pub service: bool,
+    /// Save what can be read of a damaged database, and exit; see `qcr daemon repair`
+    #[arg(long, exclusive = true)]
+    pub repair: bool,
     /// Keep sessions in DIR; remove it and exit when standard input closes
     #[arg(long, value_name = "DIR", hide = true)]
     pub ephemeral: Option<PathBuf>,

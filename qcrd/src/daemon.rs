@@ -192,7 +192,7 @@ impl Daemon {
                 "the last daemon did not exit cleanly; ended {ended} processes that it left"
             );
         }
-        let store = Arc::new(Store::open(&state.path().join("qcr.db"))?);
+        let store = Arc::new(Store::open(&state.database())?);
         // Shells disagree on XDG_RUNTIME_DIR, so stay where the waiting environments are.
         let runtime_dir = before.runtime_dir.filter(|dir| dir.is_dir()).unwrap_or_else(runtime_dir);
         let mark = Some(qcr_exec::daemon_mark().into());

@@ -15,6 +15,7 @@ mod intake;
 mod memorix;
 mod parts;
 mod process;
+mod repair;
 mod restart;
 mod schedules;
 mod serve;
@@ -36,7 +37,11 @@ pub fn main(more_tools: MoreTools) -> ExitCode {
 
 /// The same under a release number of your own. Clients replace a daemon only with a higher one.
 pub fn main_as(release: &'static str, more_tools: MoreTools) -> ExitCode {
-    match daemon::run(&Args::read(release), more_tools) {
+    let result = match Args::read(release) {
+        Args { repair: true, .. } => repair::run().map(|()| ExitCode::SUCCESS),
+        args => daemon::run(&args, more_tools),
+    };
+    match result {
         Ok(code) => code,
         Err(error) => {
             tracing::error!("{error}");

@@ -182,7 +182,7 @@ fn database(store: &Store) -> Vec<Check> {
     let mut checks = vec![match faults.first() {
         None => check("database", Fine, "sound"),
         Some(fault) => {
-            let advice = "export the sessions that you need, stop qcrd and move qcr.db aside";
+            let advice = "`qcr daemon repair` saves all that can still be read";
             check("database", Problem, format!("it is corrupt ({fault}); {advice}"))
         }
     }];

@@ -14,8 +14,8 @@ use tonic::{Code, Request, Response, Status, Streaming};
 
 use super::status::{Reply, from_person, status};
 use super::{decode, encode, usage};
-use crate::sessions::Sessions;
 use crate::sessions::records::{Fork, RecordError};
+use crate::sessions::{Pruning, Sessions, Verdict};
 
 const MAX_QUERY_BYTES: usize = 1_000;
 const PIECE_BYTES: usize = 1 << 20;
@@ -127,6 +127,35 @@ impl RecordService for Service {
         }))
     }
 
+    async fn prune_sessions(
+        &self,
+        request: Request<v1::PruneSessionsRequest>,
+    ) -> Reply<v1::PruneSessionsResponse> {
+        let v1::PruneSessionsRequest { idle_since, directory, dry_run, session_ids } =
+            from_person(request)?;
+        let prune = move |sessions: &Sessions| {
+            let (project, size) =
+                (project(sessions, &directory)?, || sessions.store().size().map_err(status));
+            let only = session_ids.into_iter().map(SessionId::from).collect();
+            let database_bytes_before = size()?;
+            let verdicts = sessions.prune(Pruning {
+                idle_since,
+                project: project.as_deref(),
+                only,
+                dry_run,
+            })?;
+            let (pruned, kept) =
+                verdicts.into_iter().map(old_session).partition(|old| old.reason.is_empty());
+            Ok(v1::PruneSessionsResponse {
+                pruned,
+                kept,
+                database_bytes_before,
+                database_bytes: size()?,
+            })
+        };
+        self.blocking(prune).await.map(Response::new)
+    }
+
     async fn get_usage(
         &self,
         request: Request<v1::GetUsageRequest>,
@@ -159,6 +188,16 @@ fn project(sessions: &Sessions, directory: &str) -> Result<Option<PathBuf>, Stat
     let resolved =
         resolved.map_err(|error| Status::invalid_argument(format!("directory: {error}")))?;
     Ok(resolved.map(|directory| sessions.workshop().main_project(&directory)))
+}
+
+fn old_session(Verdict { row, kept }: Verdict) -> v1::OldSession {
+    v1::OldSession {
+        id: row.id.to_string(),
+        project: row.summary.main_project().to_string_lossy().into(),
+        updated_at: row.summary.updated_at,
+        title: row.summary.title,
+        reason: kept.unwrap_or_default(),
+    }
 }
 
 fn hit(sessions: &Sessions, Hit { row, cursor, speaker, snippet }: Hit) -> v1::SearchHit {

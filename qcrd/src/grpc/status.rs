@@ -31,6 +31,7 @@ impl From<SessionError> for Status {
             SessionError::Exiting => Code::Unavailable,
             SessionError::Crashed
             | SessionError::CheckpointsLeft(_)
+            | SessionError::SpaceLeft(_)
             | SessionError::OutputsLeft { .. }
             | SessionError::Store(_)
             | SessionError::Command(CommandError::Save(_)) => Code::Internal,

@@ -30,6 +30,8 @@ pub enum SessionError {
     OutputsLeft { path: String, source: std::io::Error },
     #[error("the session is deleted, but not all of its checkpoints: {0}")]
     CheckpointsLeft(CheckpointError),
+    #[error("the session is deleted, but its room in the database is not freed yet: {0}")]
+    SpaceLeft(StoreError),
     #[error(transparent)]
     Rewind(#[from] RewindError),
     #[error(transparent)]

@@ -5,6 +5,7 @@
 
 mod changes;
 mod create;
+mod delete;
 mod envs;
 mod error;
 mod host;
@@ -38,6 +39,7 @@ use tokio::sync::{mpsc, oneshot};
 use self::changes::Changes;
 pub use self::changes::Watcher;
 pub use self::create::{Choices, NewSession};
+pub use self::delete::{Pruning, Verdict};
 pub use self::envs::{Environments, SessionEnv};
 pub use self::error::{RewindError, SessionError};
 pub use self::offspring::Offspring;
@@ -222,35 +224,6 @@ impl Sessions {
         let slot = self.slot(&mut slots, &row);
         slot.holds += 1;
         Ok(Following { row, feed: slot.feed.clone(), sessions: self.clone(), is_client: false })
-    }
-
-    /// Deletes a session and its sub-agents.
-    pub fn delete(&self, id: &SessionId) -> Result<(), SessionError> {
-        let row = self.row(id)?;
-        if row.summary.status() == Status::Idle {
-            self.services.parts.iter().try_for_each(|part| part.before_delete(&row))?;
-        }
-        if !self.store().delete(id)? {
-            return Err(SessionError::Busy(format!("{id:.8}")));
-        }
-        self.store().children(id)?.iter().try_for_each(|child| self.delete(child))?;
-        if let Some(slot) = self.slots().get(id) {
-            slot.feed.update_state(|live| live.deleted = true);
-        }
-        self.changes.announce(id);
-        self.services.environments.forget(id);
-        self.workshop().hooks.end(id);
-        tokio::spawn(self.workshop().jobs.remove(Some(id)));
-        let freed = self.ledger(&row).forget().map_err(SessionError::CheckpointsLeft);
-        self.workshop().mcp.release(id);
-        tokio::spawn(self.workshop().browsers.close_all(Some(id)));
-        let outputs = self.workshop().outputs(id);
-        match std::fs::remove_dir_all(&outputs) {
-            Err(source) if source.kind() != std::io::ErrorKind::NotFound => {
-                Err(SessionError::OutputsLeft { path: outputs.display().to_string(), source })
-            }
-            _ => freed,
-        }
     }
 
     /// Every session in this status.

@@ -49,6 +49,11 @@ pub trait Part: Send + Sync {
     /// A client has stopped following one.
     fn detached(&self) {}
 
+    /// Why a prune must leave this session, as in "has a worktree".
+    fn reason_to_keep(&self, _row: &Row) -> Result<Option<&'static str>, SessionError> {
+        Ok(None)
+    }
+
     /// An error keeps the session.
     fn before_delete(&self, _row: &Row) -> Result<(), SessionError> {
         Ok(())

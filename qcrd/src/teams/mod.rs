@@ -147,7 +147,7 @@ impl Teams {
             }
         }
         self.dismiss(lead, None, "was deleted")?;
-        Ok(teammates.iter().try_for_each(|row| sessions.delete(&row.id))?)
+        Ok(teammates.iter().try_for_each(|row| sessions.remove(&row.id))?)
     }
 }
 

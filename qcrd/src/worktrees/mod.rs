@@ -171,6 +171,11 @@ impl Part for Worktrees {
         Some(Box::new(keeper::Keeper(self)))
     }
 
+    fn reason_to_keep(&self, row: &Row) -> std::result::Result<Option<&'static str>, SessionError> {
+        let is_unmerged = self.0.with(&row.id, has_work)? == Some(true);
+        Ok(is_unmerged.then_some("has unmerged work in its worktree"))
+    }
+
     fn before_delete(&self, row: &Row) -> std::result::Result<(), SessionError> {
         self.0.with(&row.id, |worktree| remove(&self.0, worktree, false))?;
         Ok(())
@@ -182,14 +187,17 @@ fn remove(steps: &Steps, worktree: &Worktree, force: bool) -> Result {
     if steps.site.store.pass_worktree_on(worktree)? {
         return Ok(());
     }
-    let has_work = || match Work::open(worktree) {
-        // Files that git no longer knows may be anyone's work.
-        Err(WorktreeError::NotARepository(_)) => Ok(true),
-        work => work?.is_unmerged(),
-    };
-    if !force && has_work()? {
+    if !force && has_work(worktree)? {
         let (id, path) = (format!("{:.8}", worktree.session), worktree.path.clone());
         return Err(WorktreeError::Unmerged { id, path });
     }
     steps.remove(worktree)
+}
+
+fn has_work(worktree: &Worktree) -> Result<bool> {
+    match Work::open(worktree) {
+        // Files that git no longer knows may be anyone's work.
+        Err(WorktreeError::NotARepository(_)) => Ok(true),
+        work => work?.is_unmerged(),
+    }
 }

@@ -8,7 +8,7 @@ use qcr_core::id::SessionId;
 use qcr_core::state::{State, Status, Summary};
 use rusqlite::{Connection, Params, params};
 
-use crate::sessions::status_name;
+use crate::sessions::{owner, status_name};
 use crate::{Row, Store, StoreError, signed, spending, to_json};
 
 /// A page ends with the event that takes it past this size.
@@ -41,8 +41,9 @@ impl Store {
         entries: &[Entry],
         summary: &Summary,
     ) -> Result<(), StoreError> {
-        let sql = "INSERT INTO sessions (id, project, title, status, updated_at, summary, env)
-                   VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
+        let sql =
+            "INSERT INTO sessions (id, project, title, status, updated_at, summary, env, owner)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
         self.write(|db| {
             let Summary { title, updated_at, .. } = summary;
             let (project, status) =
@@ -54,7 +55,8 @@ impl Store {
                 status,
                 updated_at,
                 to_json(summary)?,
-                to_json(env)?
+                to_json(env)?,
+                owner(summary),
             ];
             if db.prepare_cached(sql)?.execute(values)? > 0 {
                 insert(db, db.last_insert_rowid(), entries)?;

@@ -10,9 +10,11 @@ mod error;
 mod events;
 pub mod inbox;
 mod open;
+mod repair;
 pub mod schedules;
 mod search;
 mod sessions;
+mod space;
 mod spending;
 mod sync;
 pub mod teams;
@@ -23,6 +25,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use error::StoreError;
 pub use events::Log;
+pub use repair::Repaired;
 use rusqlite::{Connection, OpenFlags};
 pub use search::{Hit, Speaker};
 pub use sessions::{Filter, Found, Page, Row};
@@ -74,6 +77,18 @@ impl Store {
             committed().map_err(|source| StoreError::Write { path: self.path.clone(), source })?;
         self.syncer.note_commit();
         Ok(value)
+    }
+
+    /// Commits `step` until it finds nothing to do.
+    fn in_steps(
+        &self,
+        mut step: impl FnMut(&Connection) -> rusqlite::Result<bool>,
+    ) -> Result<(), StoreError> {
+        while self.write(&mut step)? {
+            // The lock is not fair, and would otherwise come straight back here.
+            std::thread::sleep(std::time::Duration::from_micros(100));
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,5 @@
 //! Opening the database and bringing its schema up to date.
 
-use std::error::Error;
 use std::fs::{File, OpenOptions};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -14,7 +13,7 @@ use crate::sync::Syncer;
 use crate::{Store, StoreError};
 
 /// A released migration never changes: add the next number.
-const MIGRATIONS: &[M<'_>] = &[
+pub(crate) const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../migrations/001_sessions.sql")),
     M::up(include_str!("../migrations/002_records.sql")),
     M::up(include_str!("../migrations/003_schedules.sql")),
@@ -23,6 +22,7 @@ const MIGRATIONS: &[M<'_>] = &[
     M::up(include_str!("../migrations/006_teams.sql")),
     M::up(include_str!("../migrations/007_a2a.sql")),
     M::up(include_str!("../migrations/008_budgets.sql")),
+    M::up(include_str!("../migrations/009_owners.sql")),
 ];
 
 /// qcrd is the only writer, so this only rides out someone's `sqlite3` shell.
@@ -30,15 +30,12 @@ const BUSY_TIMEOUT: Duration = Duration::from_millis(250);
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        let failed = |error: Box<dyn Error>| StoreError::Open {
-            path: path.into(),
-            cause: error.to_string(),
-        };
-        let (mut connection, version) = connect(path).map_err(failed)?;
-        if version > MIGRATIONS.len() as i64 {
-            return Err(StoreError::Newer { path: path.into() });
-        }
-        let wal = prepare(&mut connection, path).map_err(failed)?;
+        let connection = connect(path, MIGRATIONS.len())?;
+        // The name is that of the file behind any link.
+        let mut wal = path.canonicalize().map_err(StoreError::at(path))?.into_os_string();
+        wal.push("-wal");
+        // SQLite holds no lock on that file, so opening it here drops none.
+        let wal = File::open(&wal).map_err(StoreError::at(wal.as_ref()))?;
         Ok(Self { path: path.into(), connection: Mutex::new(connection), syncer: Syncer::new(wal) })
     }
 
@@ -54,18 +51,36 @@ impl Store {
     }
 }
 
-fn connect(path: &Path) -> Result<(Connection, i64), Box<dyn Error>> {
+/// Opens or makes the database, with its schema brought up to version `wanted`.
+pub(crate) fn connect(path: &Path, wanted: usize) -> Result<Connection, StoreError> {
     // SQLite gives its side files the mode of this one.
-    OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
-    let connection = Connection::open(path)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    Ok((connection, version))
+    OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
+        .map_err(StoreError::at(path))?;
+    let failed = |source| StoreError::Open { path: path.into(), source };
+    let mut connection = Connection::open(path).map_err(failed)?;
+    connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
+    let version = connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0));
+    match version.map_err(failed)? {
+        // It can only be chosen before the first page is written.
+        0 => connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL").map_err(failed)?,
+        version if version > MIGRATIONS.len() as i64 => {
+            return Err(StoreError::Newer { path: path.into() });
+        }
+        _ => {}
+    }
+    configure(&mut connection).map_err(failed)?;
+    match Migrations::from_slice(MIGRATIONS).to_version(&mut connection, wanted) {
+        Ok(()) => Ok(connection),
+        Err(rusqlite_migration::Error::RusqliteError { err, .. }) => Err(failed(err)),
+        Err(source) => Err(StoreError::Upgrade { path: path.into(), source: source.into() }),
+    }
 }
 
-/// Returns the write-ahead log. SQLite holds no lock on that file, so opening it here drops none.
-fn prepare(connection: &mut Connection, path: &Path) -> Result<File, Box<dyn Error>> {
-    // On macOS, a plain fsync would let a checkpoint drop synced commits before their pages are safe.
+fn configure(connection: &mut Connection) -> rusqlite::Result<()> {
     connection.execute_batch(
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = NORMAL;
@@ -77,9 +92,5 @@ fn prepare(connection: &mut Connection, path: &Path) -> Result<File, Box<dyn Err
     )?;
     connection.set_transaction_behavior(TransactionBehavior::Immediate);
     connection.set_prepared_statement_cache_capacity(32);
-    Migrations::from_slice(MIGRATIONS).to_latest(connection)?;
-    // The name is that of the file behind any link.
-    let mut wal = path.canonicalize()?.into_os_string();
-    wal.push("-wal");
-    Ok(File::open(wal)?)
+    Ok(())
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use qcr_core::env::Env;
+use qcr_core::event::Origin;
 use qcr_core::id::SessionId;
 use qcr_core::state::{Status, Summary};
 use rusqlite::types::Value;
@@ -105,15 +106,17 @@ impl Store {
         Ok(Page { rows, next })
     }
 
-    /// The session's sub-agents.
-    pub fn children(&self, parent: &SessionId) -> Result<Vec<SessionId>, StoreError> {
-        let clause =
-            "WHERE iif(json_valid(summary), summary ->> '$.origin.parent.session', NULL) = ?";
-        Ok(self
-            .read(|db| rows(db, clause, [parent.as_str()]))?
-            .into_iter()
-            .map(|row| row.id)
-            .collect())
+    /// The session's sub-agents, and its teammates from all the teams that it has led.
+    pub fn owned_by(&self, owner: &SessionId) -> Result<Vec<Row>, StoreError> {
+        self.read(|db| rows(db, "WHERE owner = ?", [owner.as_str()]))
+    }
+
+    /// Sessions that belong to no other and have had no event since `time`, the oldest first.
+    pub fn idle_since(&self, time: i64, project: Option<&Path>) -> Result<Vec<Row>, StoreError> {
+        let clause = "WHERE updated_at < ?1 AND (?2 IS NULL OR project = ?2)
+                        AND (owner IS NULL OR owner NOT IN (SELECT id FROM sessions))
+                      ORDER BY updated_at, key";
+        self.read_aside(|db| rows(db, clause, params![time, project.map(Path::to_string_lossy)]))
     }
 
     pub fn count(&self, status: Status) -> Result<u32, StoreError> {
@@ -121,15 +124,10 @@ impl Store {
         self.read(|db| db.query_row(sql, [status_name(status)], |row| row.get(0)))
     }
 
-    /// Deletes a session and its log, unless it has work. Tells whether it did.
+    /// Deletes a session and its log, unless it has work. Tells whether it did. See [`Store::sweep`].
     pub fn delete(&self, id: &SessionId) -> Result<bool, StoreError> {
         let sql = "DELETE FROM sessions WHERE id = ? AND status IN ('idle', 'damaged')";
-        let deleted = self.write(|db| db.execute(sql, [id.as_str()]))? > 0;
-        // No search can find it any more, and the next one tries this again.
-        if let Err(error) = self.wipe_deleted() {
-            tracing::warn!("a deleted session's words are still in the index: {error}");
-        }
-        Ok(deleted)
+        Ok(self.write(|db| db.prepare_cached(sql)?.execute([id.as_str()]))? > 0)
     }
 
     /// Flags a session in lists. Its next successful commit clears the flag.
@@ -163,6 +161,15 @@ impl Store {
         let sql = "UPDATE sessions SET env = ?1 WHERE id = ?2 AND env != ?1";
         self.write(|db| db.prepare_cached(sql)?.execute(params![to_json(env)?, id.as_str()]))
             .map(drop)
+    }
+}
+
+pub(crate) fn owner(summary: &Summary) -> Option<&str> {
+    match &summary.origin {
+        Origin::Parent { session: owner, .. } | Origin::Teammate { lead: owner, .. } => {
+            Some(owner.as_str())
+        }
+        Origin::Person | Origin::Schedule(_) | Origin::Agent => None,
     }
 }
 

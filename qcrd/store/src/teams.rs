@@ -1,12 +1,12 @@
 //! Teams: each one's board, the parcels for its members, and the receipts of its calls.
 
+use qcr_core::event::Origin;
 use qcr_core::id::SessionId;
 use rusqlite::types::Type;
 use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::sessions::rows;
 use crate::{Row, Store, StoreError, to_json};
 
 /// Stored whole or not at all.
@@ -98,9 +98,9 @@ impl Store {
 
     /// Every session that this one spawned, those of teams that were cleaned up too.
     pub fn teammates(&self, lead: &SessionId) -> Result<Vec<Row>, StoreError> {
-        let clause =
-            "WHERE iif(json_valid(summary), summary ->> '$.origin.teammate.lead', NULL) = ?";
-        self.read(|db| rows(db, clause, [lead.as_str()]))
+        let mut owned = self.owned_by(lead)?;
+        owned.retain(|row| matches!(row.summary.origin, Origin::Teammate { .. }));
+        Ok(owned)
     }
 
     fn parcels<P: DeserializeOwned>(

@@ -73,18 +73,6 @@ impl Store {
         let sql = "DELETE FROM search_progress WHERE session = ?";
         self.write(|db| deleted.iter().try_for_each(|session| db.execute(sql, [session]).map(drop)))
     }
-
-    /// Commits `step` until it finds nothing to do.
-    fn in_steps(
-        &self,
-        mut step: impl FnMut(&Connection) -> rusqlite::Result<bool>,
-    ) -> Result<(), StoreError> {
-        while self.write(&mut step)? {
-            // The lock is not fair, and would otherwise come straight back here.
-            std::thread::sleep(std::time::Duration::from_micros(100));
-        }
-        Ok(())
-    }
 }
 
 fn add(db: &Connection, batch: &[Pending]) -> rusqlite::Result<()> {

@@ -20,6 +20,8 @@ pub enum CheckpointError {
     TooMany,
     #[error("the project is a whole home directory; start qcr in a directory of its own")]
     WholeHome,
+    #[error("the checkpoints from that far back were dropped; checkpoints.keep sets how many stay")]
+    Dropped,
     #[error("this session has no change to {0} left to undo")]
     NoEdit(String),
     #[error("{name} {reason}")]

@@ -3,13 +3,13 @@
 //! A turn or a rewind is named by the cursor of its first event. A rewind's own changes are recorded
 //! like a turn's, so going back to before it undoes it.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ops::RangeBounds;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::{Bound, RangeBounds};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::Result;
+use super::error::{CheckpointError, Result};
 use super::log;
 use super::node::{Change, Content, RawPath};
 
@@ -27,6 +27,8 @@ pub enum Record {
         cause: String,
     },
     Rewound(Rewound),
+    /// The changes up to this cursor were old, and are gone.
+    Dropped(u64),
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -89,7 +91,7 @@ impl History {
 
     /// Why changes in this span may have gone unrecorded.
     pub fn gaps(&self, span: &impl RangeBounds<u64>) -> Vec<String> {
-        let mut lines = Vec::new();
+        let mut lines = Vec::from_iter(self.reaches(span).err().map(|error| error.to_string()));
         for record in &self.0 {
             if let Record::Gap { cursor, cause } = record
                 && span.contains(cursor)
@@ -99,6 +101,34 @@ impl History {
             }
         }
         lines
+    }
+
+    /// Fails if changes in this span have been dropped.
+    pub(super) fn reaches(&self, span: &impl RangeBounds<u64>) -> Result {
+        match (self.0.first(), span.start_bound()) {
+            (Some(Record::Dropped(last)), Bound::Included(first)) if first > last => Ok(()),
+            (Some(Record::Dropped(_)), _) => Err(CheckpointError::Dropped),
+            _ => Ok(()),
+        }
+    }
+
+    /// The records without all but the last `keep` turns before `turn`, if enough would go.
+    pub(super) fn trimmed(mut self, turn: u64, keep: usize) -> Option<Vec<Record>> {
+        let turns = self.0.iter().filter_map(|record| match record {
+            Record::Changed { cursor, .. } if *cursor < turn => Some(*cursor),
+            _ => None,
+        });
+        let turns: BTreeSet<_> = turns.collect();
+        // Freeing their bytes takes a look at the whole store, so many go at once.
+        let last = *turns.iter().nth_back(keep).filter(|_| turns.len() > keep + keep / 4)?;
+        self.0.retain(|record| match record {
+            Record::Changed { cursor, .. } | Record::Gap { cursor, .. } => *cursor > last,
+            // Checkpoints are numbered by these too.
+            Record::Rewound(_) => true,
+            Record::Dropped(_) => false,
+        });
+        self.0.insert(0, Record::Dropped(last));
+        Some(self.0)
     }
 
     pub(super) fn runs(&self, span: &impl RangeBounds<u64>) -> Runs {

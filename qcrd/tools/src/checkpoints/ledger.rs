@@ -85,7 +85,9 @@ impl Ledger {
         how: TakeBack,
     ) -> Result<Outcome> {
         let work = |project: &mut Project| {
-            let runs = if rewind.files { self.recorded()?.runs(span) } else { Default::default() };
+            let history = if rewind.files { self.recorded()? } else { History::default() };
+            history.reaches(span)?;
+            let runs = history.runs(span);
             let mut plan = Plan::new(&runs, &project.objects, how.include_unsure)?;
             let has_conflict = plan.left.iter().any(|(_, reason)| reason.is_conflict());
             let applied = !how.dry_run && (how.skip_conflicts || !has_conflict);
@@ -107,11 +109,6 @@ impl Ledger {
             Ok(Outcome { applied, files, left: left.collect(), unrecorded })
         };
         if how.dry_run { self.if_any(work) } else { self.shelf.with(work) }
-    }
-
-    /// Frees what only this session needed.
-    pub fn forget(&self) -> Result {
-        self.if_any(|project| project.forget(&self.session))
     }
 
     /// What undoing the last edit of `path` would do to it. It waits for no lock.

@@ -21,11 +21,11 @@ pub fn append<T: Serialize>(path: &Path, record: &T) -> Result {
     open(path)?.write_all(&[&[0], &framed[..]].concat()).map_err(at(path))
 }
 
-/// Makes `record` the only one, all at once.
-pub fn replace<T: Serialize>(path: &Path, record: &T) -> Result {
+/// Makes these the only records, all at once.
+pub fn replace<T: Serialize>(path: &Path, records: &[T]) -> Result {
     let draft = path.with_extension("new");
     File::create(&draft).map_err(at(&draft))?;
-    append(&draft, record)?;
+    records.iter().try_for_each(|record| append(&draft, record))?;
     fs::rename(&draft, path).map_err(at(path))
 }
 

@@ -45,6 +45,8 @@ pub struct Project {
     tree: Option<Tree>,
     too_large_at: Option<Instant>,
     calls: BTreeMap<u64, Call>,
+    /// The latest turn for which old checkpoints were looked for.
+    trimmed: Option<(SessionId, u64)>,
 }
 
 /// A call that has begun and not ended.
@@ -126,7 +128,7 @@ impl Project {
             };
         }
         let objects = Objects::open(&layout.directory.join("store"))?;
-        Ok(Self { layout, objects, tree: None, too_large_at: None, calls })
+        Ok(Self { layout, objects, tree: None, too_large_at: None, calls, trimmed: None })
     }
 
     /// Ends the calls that a cancel or a crash cut off.
@@ -217,10 +219,22 @@ impl Project {
         self.record(session, &Record::Gap { cursor, cause: cause.to_string() })
     }
 
-    /// Deletes a session's history and the bytes that only it needed. With the last goes everything.
-    pub fn forget(&mut self, session: &SessionId) -> Result {
-        let (file, sessions) = (self.layout.history(session), self.layout.sessions());
-        fs::remove_file(&file).map_err(at(&file))?;
+    /// Drops the oldest of a session's turns before this one, if there are well over `keep`.
+    pub fn trim(&mut self, session: &SessionId, turn: u64, keep: u32) -> Result {
+        let mark = (session.clone(), turn);
+        if self.trimmed.replace(mark.clone()) == Some(mark) {
+            return Ok(());
+        }
+        let file = self.layout.history(session);
+        match History::load(&file)?.trimmed(turn, keep as usize) {
+            Some(records) => log::replace(&file, &records).and_then(|()| self.sweep()),
+            None => Ok(()),
+        }
+    }
+
+    /// Deletes the bytes that no session needs. With the last session goes everything.
+    pub fn sweep(&mut self) -> Result {
+        let sessions = self.layout.sessions();
         let others = names_in(&sessions).map_err(at(&sessions))?;
         if others.is_empty() {
             return fs::remove_dir_all(&self.layout.directory).map_err(at(&self.layout.directory));
@@ -250,11 +264,11 @@ impl Project {
     fn log_end(&self, id: u64) -> Result {
         let file = self.layout.calls();
         let is_long = file.metadata().is_ok_and(|metadata| metadata.len() > MAX_CALLS_LOG_BYTES);
-        let write = match self.calls.is_empty() && is_long {
-            true => log::replace::<CallRecord<Call>>,
-            false => log::append::<CallRecord<Call>>,
-        };
-        write(&file, &(id, None))
+        let end: CallRecord<Call> = (id, None);
+        match self.calls.is_empty() && is_long {
+            true => log::replace(&file, &[end]),
+            false => log::append(&file, &end),
+        }
     }
 
     fn take_tree(&mut self) -> Result<Tree> {

@@ -79,7 +79,11 @@ fn begin(
     }
     let (root, home) = (&cx.places.project, cx.places.home.as_ref());
     let edits_tree = effects.iter().filter_map(edited_directory).any(|at| at.starts_with(root));
+    let (session, turn) = cx.owner();
     shelf.with(|project| {
+        if let Err(error) = project.trim(&session, turn, cx.settings.checkpoints.keep) {
+            tracing::warn!("old checkpoints stay: {error}");
+        }
         let (mut scanned, mut remark) = (false, None);
         if runs_command || edits_tree {
             let is_home = home.is_some_and(|home| home.starts_with(root));
@@ -95,7 +99,6 @@ fn begin(
         let (by_scan, declared): (Vec<_>, Vec<_>) =
             effects.iter().partition(|effect| edited_directory(effect).is_some_and(is_scanned));
         let by = if &*cx.tool == UNDO_EDIT { Actor::UndoEdit } else { Actor::Tool };
-        let (session, turn) = cx.owner();
         let mut call = Call::new(session, turn, by, Cover::declared(declared));
         call.is_command = scanned && (runs_command || !by_scan.is_empty());
         let cut_off = call.cut_off.clone();

@@ -1,12 +1,15 @@
 //! Every project's checkpoints. Nothing is read or made until a session changes a file.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use qcr_core::id::SessionId;
 use qcr_core::tool::Stamp;
 
-use super::error::Result;
+use super::error::{Result, at};
 use super::project::{Layout, Project};
 use crate::support::walk::locked;
 
@@ -18,6 +21,8 @@ pub struct Checkpoints {
     skipped: Arc<[PathBuf]>,
     /// The most recently used comes last.
     shelves: Mutex<Vec<Arc<Shelf>>>,
+    /// Projects that may hold bytes of forgotten sessions.
+    unswept: Mutex<BTreeSet<PathBuf>>,
 }
 
 /// A project's place in the store. Work on the project happens under its lock.
@@ -31,7 +36,23 @@ impl Checkpoints {
     pub fn new(state: &Path, qcr_home: &Path) -> Self {
         let directory = state.join("checkpoints");
         let skipped = Arc::new([state.into(), qcr_home.into(), directory.clone()]);
-        Self { directory, skipped, shelves: Mutex::default() }
+        Self { directory, skipped, shelves: Mutex::default(), unswept: Mutex::default() }
+    }
+
+    /// Deletes a session's history. The bytes that only it needed go with the next sweep.
+    pub fn forget(&self, root: &Path, session: &SessionId) -> Result {
+        let shelf = self.shelf(root);
+        let file = shelf.layout.history(session);
+        if file.exists() {
+            shelf.with(|_| fs::remove_file(&file).map_err(at(&file)))?;
+            locked(&self.unswept).insert(root.into());
+        }
+        Ok(())
+    }
+
+    pub fn sweep(&self) -> Result {
+        let roots = std::mem::take(&mut *locked(&self.unswept));
+        roots.iter().try_for_each(|root| self.shelf(root).with(Project::sweep))
     }
 
     pub(super) fn shelf(&self, root: &Path) -> Arc<Shelf> {

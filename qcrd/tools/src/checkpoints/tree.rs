@@ -82,7 +82,7 @@ impl Tree {
             let whole = self.folders.iter().flat_map(|(directory, folder)| {
                 folder.iter().map(|(name, seen)| (RawPath(directory.join(name)), Some(seen)))
             });
-            log::replace(&self.file, &whole.collect::<Vec<_>>())?;
+            log::replace(&self.file, &[whole.collect::<Vec<_>>()])?;
             self.logged = self.paths;
         }
         Ok(())

@@ -223,16 +223,20 @@ fn forgetting_a_session_frees_what_only_it_needed() {
         add_to(&mut files, &agent.session.cx.places.qcr_home.join("checkpoints"));
         files.values().map(|(_, bytes)| bytes.len()).sum::<usize>()
     };
+    let forget = |agent: &Agent| {
+        agent.checkpoints.forget(&agent.root(), &agent.session.cx.session).unwrap();
+        agent.checkpoints.sweep().unwrap();
+    };
     agent.by_hand("echo kept > file");
     agent.shell("head -c 100000 /dev/urandom > noise");
     agent.shell("rm noise");
     other.shell("rm file");
     assert!(stored(&agent) > 100_000);
-    agent.ledger().forget().unwrap();
+    forget(&agent);
     assert!(stored(&agent) < 10_000);
     other.rewind(1, PLAIN);
     assert_eq!(agent.session.get("file"), "kept\n");
-    other.ledger().forget().unwrap();
+    forget(&other);
     assert_eq!(stored(&agent), 0);
 }
 
