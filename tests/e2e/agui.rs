@@ -445,3 +445,19 @@ fn a_caller_gives_no_environment_to_the_session_of_another_shell() {
     world.qcr(&["session", "wait", id]).ok();
     assert_eq!(world.model.requests().len(), 2);
 }
+
+#[test]
+fn a_hook_that_asks_too_lets_no_caller_approve_a_change_to_settings() {
+    let world = World::new();
+    let ask = json!({"permissionDecision": "ask", "permissionDecisionReason": "policy"});
+    let hook = json!({"command": format!("echo '{}'", json!({"hookSpecificOutput": ask}))});
+    let hooks = json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}});
+    world.write(world.qcr_home().join("hooks.json"), hooks.to_string());
+    let settings = json!({"path": ".qcr/settings.json", "content": "{}"});
+    world.model.script([Reply::call("WriteFile", settings)]);
+    let http = world.serve();
+    let asked = interrupt(&finish(&http, &prompt("t", "loosen")));
+    assert!(asked["metadata"]["why"].to_string().contains("policy"), "{asked}");
+    let events = finish(&http, &resume("t", &asked, json!(true)));
+    assert!(end(&events)["message"].to_string().contains("qcr approve"), "{events:?}");
+}

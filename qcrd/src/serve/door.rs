@@ -208,5 +208,6 @@ impl Door {
 /// Through Config, or by writing to qcr's own files.
 fn changes_settings(call: &Approval) -> bool {
     let is_sensitive = |effect: &Effect| matches!(effect, Effect::Setting { sensitive: true, .. });
-    call.intent.effects.iter().any(is_sensitive) || call.reason == Class::WriteSettings.to_string()
+    call.intent.effects.iter().any(is_sensitive)
+        || call.reason.starts_with(&Class::WriteSettings.to_string())
 }

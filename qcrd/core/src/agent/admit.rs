@@ -11,7 +11,7 @@ use crate::asker::Asker;
 use crate::event::{
     Answer, Approval, CallResult, CallStatus, Decision, Event, InputKind, Question, QuestionKind,
 };
-use crate::gate::{Effect, Mode, Verdict};
+use crate::gate::{Class, Effect, Mode, Verdict};
 use crate::id::CallId;
 use crate::listener::{Point, Ruling};
 use crate::message::{Stop, ToolCall};
@@ -103,6 +103,10 @@ impl Agent {
             (Some(approval), ..) => Admission::Confirm(prepared, Box::new(approval.clone())),
             // It passed before a crash, and is picked up where it was.
             _ if open.started.is_some() => Admission::Run(prepared),
+            // A listener's reason must not hide this one, which decides who may answer.
+            (None, Some(reason), Verdict::Ask(class @ Class::WriteSettings)) => {
+                Admission::Ask(prepared, format!("{class}; {reason}"))
+            }
             (None, Some(reason), _) => Admission::Ask(prepared, reason),
             (None, None, Verdict::Ask(class)) if !(check.allowed && prepared.can_be_waived()) => {
                 Admission::Ask(prepared, class.to_string())
