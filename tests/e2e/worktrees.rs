@@ -99,6 +99,7 @@ fn work_stays_apart_until_it_is_merged_and_can_be_merged_again() {
         sh(&world, "head -1 a; tail -1 a; git log -1 --format=%s HEAD^2"),
         "one\n11\nCount on\n"
     );
+    session.sh("rm x.log");
     session.qcr("delete", &[]).ok();
     assert_eq!(
         sh(&world, "git branch; git worktree list | wc -l; git fsck --no-dangling"),
@@ -483,4 +484,94 @@ fn work_is_merged_in_a_repository_whose_references_are_in_a_reftable() {
         sh(&world, "git show HEAD:d; git status --short; git branch --list 'qcr-*'"),
         "new\n"
     );
+}
+
+#[test]
+fn ignored_files_that_are_nowhere_else_are_deleted_only_by_force() {
+    let world = world();
+    sh(&world, "printf '%s\\n' .env notes/ target/ '*.pyc' >>.git/info/exclude; echo A=1 >.env");
+    let session = Session::with(&world, []);
+    session.sh("mkdir -p target notes/empty; touch target/app src/c.pyc; echo A=1 >.env");
+    for (change, file, back) in [
+        ("echo A=2 >.env", "(.env)", "echo A=1 >.env"),
+        ("echo mine >notes/todo", "(notes/todo)", "rm notes/todo"),
+        ("mkdir new; echo mine >new/a.log", "(new/a.log)", "rm -r new"),
+    ] {
+        session.sh(change);
+        session.qcr("delete", &[]).fails_with(1, &["ignored files", file, "--force"]);
+        session.sh(back);
+    }
+    session.qcr("delete", &[]).ok();
+    let session = Session::running(&world, "echo mine >a.log");
+    session.qcr("delete", &["--force"]).ok();
+    assert!(!session.path.exists());
+}
+
+#[test]
+fn a_deny_rule_holds_for_its_path_in_every_checkout() {
+    let world = world();
+    world.write("private/notes", "hunter2");
+    let at_home = |name: &str| world.project.join(name).display().to_string();
+    let deny =
+        ["Read(private/**)".into(), "Read(src/c)".into(), format!("Write({})", at_home("made"))];
+    world.settings(&json!({"permissions": {"deny": deny}}));
+    let read = |path: &str| Reply::call("ReadFile", json!({ "path": path }));
+    let calls = [
+        read(&at_home("private/notes")),
+        Reply::shell(&format!("cat {}", at_home("private/notes"))),
+        read("src/c"),
+        write("made/new", "new"),
+        read(&at_home("a")),
+        write("new", "new"),
+    ];
+    let session = Session::with(&world, calls);
+    let results = world.model.last_request().tool_results();
+    let refused: Vec<_> = results.iter().map(|result| result.starts_with("Refused")).collect();
+    assert_eq!(refused, [true, true, true, true, false, false], "{results:?}");
+    let copy = ("ReadFile", json!({"path": session.path.join("src/c")}));
+    assert!(world.try_tools(&[], [copy])[0].starts_with("Refused"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_sandboxed_worktree_moves_its_own_branch_and_nothing_of_the_homes() {
+    let world = committed(World::new().with("QCR_APPROVAL_MODE", "workspace"));
+    if !world.can_run("bwrap --unshare-all --ro-bind / / --proc /proc true") {
+        return;
+    }
+    world.write("private/notes", "hunter2");
+    world.write("diary/monday", "hunter2");
+    let settings =
+        json!({"permissions": {"deny": ["Read(private/**)"]}, "sandbox": {"hidden": ["diary"]}});
+    world.settings(&settings);
+    sh(&world, "git config user.name A; git config user.email a@example.com; git branch other");
+    let (session, home) = (Session::with(&world, []), world.project.display());
+    // From a file, so that the sandbox has the say and not the gate.
+    let run = |line: &str| {
+        fs::write(session.path.join("try.log"), line).unwrap();
+        world.model.script([Reply::shell("sh try.log"), Reply::text("Done.")]);
+        session.qcr("resume", &["go on"]).ok();
+        world.model.last_request().tool_results().pop().unwrap()
+    };
+    // With loose refs, and then with packed ones.
+    for (name, pack) in [("one", "true"), ("two", "git pack-refs --all")] {
+        sh(&world, &format!("echo {name} >>a; git commit -qam {name}; {pack}"));
+        sh(&world, "echo staged >b; git add b");
+        let commit = format!("touch {name}; git add -A; git commit -qm {name}");
+        assert_eq!(
+            run(&format!("{commit}; git merge -q --no-edit main; git status -s")),
+            "[No output]"
+        );
+        let all = || (state(&world), sh(&world, "git for-each-ref; git symbolic-ref HEAD"));
+        let before = all();
+        let output = run(&format!(
+            "git update-ref refs/heads/main HEAD; git branch -D other; git tag t; git pack-refs --all
+            cd {home}; git reset -q; git switch -q other; touch .git/MERGE_HEAD
+            cat b private/notes diary/monday"
+        ));
+        assert!(output.contains("staged") && !output.contains("hunter2"), "{output}");
+        assert_eq!(all(), before);
+        assert_eq!(session.qcr("merge", &[]).ok(), format!("merged {name}\n"));
+        sh(&world, "git reset -q --hard");
+    }
 }

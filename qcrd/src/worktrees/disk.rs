@@ -29,7 +29,7 @@ pub fn make(worktree: &Worktree, source: &Path) -> Result {
     };
     let mut options = WorktreeAddOptions::new();
     options.reference(Some(branch.get()));
-    repository.worktree(&worktree.branch, &worktree.path, Some(&options))?;
+    repository.worktree(name(worktree), &worktree.path, Some(&options))?;
     Ok(())
 }
 
@@ -61,7 +61,7 @@ pub fn wipe(worktree: &Worktree) -> Result {
 
 /// Where git keeps this worktree's index, HEAD and submodules.
 pub fn git_directory(worktree: &Worktree) -> PathBuf {
-    worktree.repository.join("worktrees").join(&worktree.branch)
+    worktree.repository.join("worktrees").join(name(worktree))
 }
 
 /// Removes the locks on a checkout's index, HEAD and branch, if they were taken at such a time.
@@ -86,6 +86,11 @@ fn unlock(lock: &Path, is_stale: &dyn Fn(SystemTime) -> bool) -> Result {
     };
     let removed = taken.and_then(|at| if is_stale(at) { fs::remove_file(lock) } else { Ok(()) });
     unless_absent(removed).map_err(WorktreeError::at(lock))
+}
+
+/// Of its folder, its git directory and the directory of its branch.
+fn name(worktree: &Worktree) -> &str {
+    worktree.branch.split('/').next().unwrap_or_default()
 }
 
 fn folder(worktree: &Worktree) -> &Path {

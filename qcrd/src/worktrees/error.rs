@@ -48,6 +48,11 @@ pub enum WorktreeError {
         path.display()
     )]
     Unmerged { id: String, path: PathBuf },
+    #[error(
+        "session {id} has ignored files in {} that no merge takes ({}); move them, or add --force to discard them",
+        path.display(), list(files)
+    )]
+    Ignored { id: String, path: PathBuf, files: Vec<String> },
     #[error("git is busy ({0}); try again, or remove the .lock file if no git is running")]
     Locked(String),
     #[error(

@@ -7,6 +7,7 @@ mod checkout;
 mod disk;
 mod error;
 mod git;
+mod ignored;
 mod keeper;
 mod steps;
 mod work;
@@ -129,7 +130,7 @@ impl Worktrees {
     /// Tells whether it is gone, now or from before.
     pub async fn remove_if_merged(&self, id: &SessionId) -> Result<bool> {
         match self.with(id, |steps, worktree| remove(steps, worktree, false)).await {
-            Err(WorktreeError::Unmerged { .. }) => Ok(false),
+            Err(WorktreeError::Unmerged { .. } | WorktreeError::Ignored { .. }) => Ok(false),
             removed => removed.map(|_| true),
         }
     }
@@ -172,8 +173,12 @@ impl Part for Worktrees {
     }
 
     fn reason_to_keep(&self, row: &Row) -> std::result::Result<Option<&'static str>, SessionError> {
-        let is_unmerged = self.0.with(&row.id, has_work)? == Some(true);
-        Ok(is_unmerged.then_some("has unmerged work in its worktree"))
+        match self.0.with(&row.id, require_nothing_to_lose) {
+            Ok(_) => Ok(None),
+            Err(WorktreeError::Unmerged { .. }) => Ok(Some("has unmerged work in its worktree")),
+            Err(WorktreeError::Ignored { .. }) => Ok(Some("has ignored files in its worktree")),
+            Err(error) => Err(error.into()),
+        }
     }
 
     fn before_delete(&self, row: &Row) -> std::result::Result<(), SessionError> {
@@ -187,17 +192,23 @@ fn remove(steps: &Steps, worktree: &Worktree, force: bool) -> Result {
     if steps.site.store.pass_worktree_on(worktree)? {
         return Ok(());
     }
-    if !force && has_work(worktree)? {
-        let (id, path) = (format!("{:.8}", worktree.session), worktree.path.clone());
-        return Err(WorktreeError::Unmerged { id, path });
+    if !force {
+        require_nothing_to_lose(worktree)?;
     }
     steps.remove(worktree)
 }
 
-fn has_work(worktree: &Worktree) -> Result<bool> {
-    match Work::open(worktree) {
+fn require_nothing_to_lose(worktree: &Worktree) -> Result {
+    let (id, path) = (format!("{:.8}", worktree.session), worktree.path.clone());
+    let checkout = match Work::open(worktree) {
+        Ok(work) if !work.is_unmerged()? => work.checkout,
         // Files that git no longer knows may be anyone's work.
-        Err(WorktreeError::NotARepository(_)) => Ok(true),
-        work => work?.is_unmerged(),
-    }
+        Ok(_) | Err(WorktreeError::NotARepository(_)) => {
+            return Err(WorktreeError::Unmerged { id, path });
+        }
+        Err(error) => return Err(error),
+    };
+    let files = checkout.map(|checkout| ignored::unique(&checkout, &worktree.home));
+    let files = files.transpose()?.unwrap_or_default();
+    if files.is_empty() { Ok(()) } else { Err(WorktreeError::Ignored { id, path, files }) }
 }

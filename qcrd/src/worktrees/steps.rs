@@ -185,23 +185,26 @@ impl Steps {
         shared: &Path,
     ) -> Result<Worktree> {
         let folders = self.site.home.path().join(WORKTREES);
+        // A branch in a directory of its own is one that a sandbox can open apart from the others.
+        let branch = |folder: &str| format!("{folder}/work");
         // The short id, unless that is taken.
-        let mut branch = format!("qcr-{id:.8}");
-        if folders.join(&branch).exists()
-            || shared.join("worktrees").join(&branch).exists()
-            || git::tip(home, &branch)?.is_some()
+        let mut folder = format!("qcr-{id:.8}");
+        if folders.join(&folder).exists()
+            || shared.join("worktrees").join(&folder).exists()
+            || git::tip(home, &folder)?.is_some()
+            || git::tip(home, &branch(&folder))?.is_some()
         {
-            branch = format!("{branch}-{}", qcr_core::id::random_hex(8));
+            folder = format!("{folder}-{}", qcr_core::id::random_hex(8));
         }
         // Some tools go by the name of the project's directory.
         let name = places.main_project().file_name().unwrap_or("project".as_ref());
         Ok(Worktree {
             session: id.clone(),
-            path: folders.join(&branch).join(&*name.to_string_lossy()),
+            path: folders.join(&folder).join(&*name.to_string_lossy()),
             repository: shared.into(),
             home: places.project.clone(),
             home_branch: git::branch(home)?,
-            branch,
+            branch: branch(&folder),
             base: git::head(home)?.id().to_string(),
             step: Some(Step { began_at: now(), action: Action::Make }),
         })

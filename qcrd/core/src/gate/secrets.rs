@@ -85,7 +85,8 @@ pub fn stores_in_home() -> impl Iterator<Item = &'static str> {
 
 fn locate(places: &Places) -> Located {
     let in_home = places.home.iter().flat_map(|home| stores_in_home().map(|name| home.join(name)));
-    let in_project = IN_PROJECT.iter().map(|name| places.project.join(name));
+    let checkouts = [&places.project].into_iter().chain(&places.source);
+    let in_project = checkouts.flat_map(|top| IN_PROJECT.iter().map(|name| top.join(name)));
     // A loop of links leads to no file.
     let real = in_home.chain(in_project).filter_map(|path| follow_links(&path).ok());
     let project = fold(&places.project);

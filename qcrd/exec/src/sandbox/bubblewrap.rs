@@ -114,6 +114,7 @@ fn mounts(policy: &Policy) -> io::Result<Options> {
     for (path, access) in &policy.paths {
         let is_covered = path.parent().is_some_and(|above| policy.access(above) == Access::Hidden);
         match access {
+            Access::Write if policy.scratch.contains(path) => options.add("--tmpfs", &[path]),
             Access::Write => options.bind("--bind-fd", path)?,
             Access::Hidden if is_covered => {}
             _ if let Some(source) = policy.stand_ins.get(path) => {

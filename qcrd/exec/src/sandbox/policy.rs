@@ -28,11 +28,13 @@ pub struct Policy {
     pub(super) paths: BTreeMap<PathBuf, Access>,
     pub(super) frozen: Vec<(PathBuf, Blank)>,
     pub(super) stand_ins: BTreeMap<PathBuf, PathBuf>,
+    pub(super) scratch: Vec<PathBuf>,
 }
 
 impl Policy {
     pub fn new(temp: PathBuf) -> Self {
-        Self { temp, paths: BTreeMap::new(), frozen: Vec::new(), stand_ins: BTreeMap::new() }
+        let (paths, stand_ins) = Default::default();
+        Self { temp, paths, frozen: Vec::new(), stand_ins, scratch: Vec::new() }
     }
 
     /// Of two settings for one path, the stricter holds.
@@ -52,6 +54,13 @@ impl Policy {
     /// On Linux, shows the file `source` in place of a file that is set to be hidden or read-only.
     pub fn replace(&mut self, path: PathBuf, source: PathBuf) {
         self.stand_ins.insert(path, source);
+    }
+
+    /// Makes a directory writable. On Linux it shows only the paths that are set in it, and what a
+    /// command adds beside those is thrown away.
+    pub fn scratch(&mut self, directory: PathBuf) {
+        self.set(directory.clone(), Access::Write);
+        self.scratch.push(directory);
     }
 
     pub fn access(&self, path: &Path) -> Access {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use qcr_core::paths::follow_links;
+use qcr_core::paths::{Places, follow_links};
 use qcr_core::tool::ToolError;
 use qcr_exec::{Access, Blank, Policy};
 
@@ -19,9 +19,21 @@ const FROZEN: &[(&str, Blank)] = &[
 ];
 /// These hold the git directories of other checkouts.
 const OTHERS: &[&str] = &["modules", "worktrees"];
+/// What else a worktree needs of the git directory that it shares.
+const SHARED: &[(&str, Access)] = &[
+    ("HEAD", Access::Read),
+    ("index", Access::Read),
+    ("info", Access::Read),
+    ("lfs", Access::Write),
+    ("logs", Access::Read),
+    ("objects", Access::Write),
+    ("refs", Access::Read),
+    ("rr-cache", Access::Write),
+    ("shallow", Access::Read),
+];
 
-pub fn add_to(policy: &mut Policy, project: &Path) -> Result<(), ToolError> {
-    let entry = project.join(".git");
+pub fn add_to(policy: &mut Policy, places: &Places) -> Result<(), ToolError> {
+    let (project, entry) = (&places.project, places.project.join(".git"));
     let own = pointer(&entry, "gitdir:", project).unwrap_or_else(|| entry.clone());
     if own != entry || entry.is_symlink() || !is_git_directory(&own) {
         policy.freeze(entry, Blank::Directory);
@@ -32,6 +44,9 @@ pub fn add_to(policy: &mut Policy, project: &Path) -> Result<(), ToolError> {
     }
     let common = pointer(&own.join("commondir"), "", &own).filter(|path| is_git_directory(path));
     let common = common.unwrap_or_else(|| own.clone());
+    if let Some(folder) = project.parent().filter(|_| places.source.is_some() && own != common) {
+        keep_to_branches(policy, &common, folder.file_name().unwrap_or_default().as_ref())?;
+    }
     for directory in [&common, &own] {
         policy.set(directory.clone(), Access::Write);
         for (name, blank) in FROZEN {
@@ -44,6 +59,21 @@ pub fn add_to(policy: &mut Policy, project: &Path) -> Result<(), ToolError> {
     freeze_what_config_names(policy, project, &common).map_err(|error| {
         ToolError::Failed(format!("The command was not run: git's config: {}", error.message()))
     })
+}
+
+/// Lets a worktree of qcr's change the branches under `name`, but no other, and nothing of the
+/// home's. Even a commit takes locks at the top of the shared directory, so that is not read-only.
+fn keep_to_branches(policy: &mut Policy, common: &Path, name: &Path) -> Result<(), ToolError> {
+    policy.scratch(common.into());
+    SHARED.iter().for_each(|(entry, access)| policy.set(common.join(entry), *access));
+    // Refs that a command could pack would be thrown away with the file.
+    policy.freeze(common.join("packed-refs"), Blank::File(""));
+    for branches in ["refs/heads", "logs/refs/heads"].map(|top| common.join(top).join(name)) {
+        // Packing refs removes it.
+        fs::create_dir_all(&branches).map_err(ToolError::at(&branches))?;
+        policy.set(branches, Access::Write);
+    }
+    Ok(())
 }
 
 fn is_git_directory(path: &Path) -> bool {

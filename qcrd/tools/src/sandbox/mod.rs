@@ -68,7 +68,7 @@ fn policy(cx: &Context) -> Result<Policy, ToolError> {
     let readable = loosened(&settings.readable, cx);
     let secrets = secrets::find(cx).into_iter();
     let secrets = secrets.filter(|path| !readable.iter().any(|listed| path.starts_with(listed)));
-    let listed = settings.hidden.iter().filter_map(|path| follow_links(&expand(path, cx)?).ok());
+    let listed = settings.hidden.iter().flat_map(|listed| in_each_checkout(listed, cx));
     let hidden: Vec<_> = secrets.chain(listed).chain([places.qcr_home.clone()]).collect();
     hidden.iter().for_each(|path| policy.set(path.clone(), Access::Hidden));
     for path in readable {
@@ -84,7 +84,7 @@ fn policy(cx: &Context) -> Result<Policy, ToolError> {
         policy.set(folder, Access::Read);
     }
 
-    git::add_to(&mut policy, &places.project)?;
+    git::add_to(&mut policy, places)?;
     freeze(&mut policy, places.project.join(".qcr"), Blank::Directory);
     // Dotfiles are often links into a repository, which may be this one.
     for file in [places.project_settings(), places.user_settings(), places.user_memory()] {
@@ -115,7 +115,7 @@ fn writable(cx: &Context) -> Vec<PathBuf> {
 /// could point it anywhere.
 fn loosened(listed: &[String], cx: &Context) -> Vec<PathBuf> {
     let resolve = |listed: &String| {
-        let path = expand(listed, cx)?;
+        let path = expand(listed, &cx.places.project, cx)?;
         let inner = path.strip_prefix(&cx.places.project).ok();
         let is_inside = inner.is_some_and(|inner| !inner.starts_with(Component::ParentDir));
         follow_links(&path).ok().filter(|real| !is_inside || *real == path)
@@ -123,9 +123,20 @@ fn loosened(listed: &[String], cx: &Context) -> Vec<PathBuf> {
     listed.iter().filter_map(resolve).collect()
 }
 
-fn expand(listed: &str, cx: &Context) -> Option<PathBuf> {
+/// What is hidden in a worktree or in the project that it came from is hidden in both.
+fn in_each_checkout(listed: &str, cx: &Context) -> Vec<PathBuf> {
+    let (project, main) = (&cx.places.project, cx.places.main_project());
+    let at_home = expand(listed, main, cx);
+    let twin = at_home.as_ref().and_then(|path| Some(project.join(path.strip_prefix(main).ok()?)));
+    let mut paths: Vec<_> =
+        [at_home, twin].into_iter().flatten().filter_map(|path| follow_links(&path).ok()).collect();
+    paths.dedup();
+    paths
+}
+
+fn expand(listed: &str, project: &Path, cx: &Context) -> Option<PathBuf> {
     match Path::new(listed).strip_prefix("~") {
         Ok(rest) => Some(cx.places.home.as_ref()?.join(rest)),
-        Err(_) => Some(cx.places.project.join(listed)),
+        Err(_) => Some(project.join(listed)),
     }
 }

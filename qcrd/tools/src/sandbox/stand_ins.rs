@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use git2::Repository;
 use qcr_core::paths::Places;
-use qcr_exec::{Access, Blank, Policy};
+use qcr_exec::{Access, Policy};
 
 const DOTENV: &str = "# The sandbox hides what this file holds. The real one is unchanged.\n";
 
@@ -34,14 +34,14 @@ pub fn add_to(policy: &mut Policy, hidden: &[PathBuf], places: &Places) -> io::R
     }
     let common = repository.and_then(|it| it.commondir().canonicalize().ok());
     let exclude = common.map(|common| common.join("info/exclude")).filter(|path| {
-        policy.access(path) == Access::Write
+        policy.access(path) != Access::Hidden
             && path.is_file()
             && path.canonicalize().is_ok_and(|real| real == *path)
     });
     let Some(exclude) = exclude else { return Ok(()) };
     let mut text = fs::read(&exclude)?;
     text.extend(names.into_iter().filter_map(pattern).flatten());
-    policy.freeze(exclude.clone(), Blank::File(""));
+    policy.set(exclude.clone(), Access::Read);
     policy.replace(exclude, save(places, "exclude", &text, 0o400)?);
     Ok(())
 }

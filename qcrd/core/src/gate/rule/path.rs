@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 
 use globset::{GlobBuilder, GlobSet};
 
-use crate::gate::case::{below, fold};
-use crate::paths::{Places, follow_links};
+use crate::gate::case::{below, fold, is_within};
+use crate::paths::{Places, WORKTREES, follow_links};
 
 /// A pattern that matches a directory matches all that it holds.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct PathPattern {
     /// The rest, which may be empty.
     glob: String,
     /// Made on first use. Settings belong to one session, so the places stay the same.
-    binding: OnceLock<Matcher>,
+    binding: OnceLock<Box<Binding>>,
     allowing: OnceLock<Matcher>,
 }
 
@@ -28,6 +28,17 @@ enum Anchor {
     Project,
     /// A lone name, or a pattern that starts with `**/`.
     AnyDepth,
+}
+
+/// A file is the same file in every checkout of the project. The paths are folded.
+#[derive(Clone, Debug)]
+struct Binding {
+    /// Anchored at the main project.
+    main: Matcher,
+    main_project: String,
+    /// Anchored at the session's worktree, if it is in one.
+    own: Option<Matcher>,
+    worktrees: String,
 }
 
 #[derive(Clone, Debug)]
@@ -70,21 +81,28 @@ impl PathPattern {
 
     /// In any case of its letters and through links. A lone name counts outside the project too.
     pub fn binds(&self, path: &Path, places: &Places) -> bool {
-        let matcher = self.binding.get_or_init(|| {
-            let start = self.start(places);
+        let anchored = |project: &Path| {
+            let start = self.start(places, project);
             let mut starts: Vec<_> = start.iter().map(fold).collect();
             starts.extend(start.and_then(|start| follow_links(&start).ok()).map(fold));
             starts.dedup();
-            let anywhere = vec![fold(&places.project), "/".into()];
-            self.matcher(starts, anywhere, |text| fold(text))
+            self.matcher(starts, vec![fold(project), "/".into()], |text| fold(text))
+        };
+        let binding = self.binding.get_or_init(|| {
+            Box::new(Binding {
+                main: anchored(places.main_project()),
+                main_project: fold(places.main_project()),
+                own: places.source.is_some().then(|| anchored(&places.project)),
+                worktrees: fold(places.qcr_home.join(WORKTREES)),
+            })
         });
-        matcher.matches(&fold(path))
+        binding.matches(&fold(path))
     }
 
     /// A repository decides where its own links lead, so those are not followed.
     pub fn allows(&self, path: &Path, places: &Places) -> bool {
         let matcher = self.allowing.get_or_init(|| {
-            let start = self.start(places).and_then(|start| match self.anchor {
+            let start = self.start(places, &places.project).and_then(|start| match self.anchor {
                 Anchor::Root | Anchor::Home if !start.starts_with(&places.project) => {
                     follow_links(&start).ok()
                 }
@@ -99,18 +117,18 @@ impl PathPattern {
 
     /// The pattern as if it were a path, wildcards and all.
     pub fn as_path(&self, places: &Places) -> PathBuf {
-        let start = self.start(places).unwrap_or_default();
+        let start = self.start(places, &places.project).unwrap_or_default();
         let mut path = follow_links(&start).unwrap_or(start);
         path.extend(Path::new(&self.glob));
         path
     }
 
     /// `None` if it starts in a home that the session does not have.
-    fn start(&self, places: &Places) -> Option<PathBuf> {
+    fn start(&self, places: &Places, project: &Path) -> Option<PathBuf> {
         let mut start = match self.anchor {
             Anchor::Root => PathBuf::from("/"),
             Anchor::Home => places.home.clone()?,
-            Anchor::Project | Anchor::AnyDepth => places.project.clone(),
+            Anchor::Project | Anchor::AnyDepth => project.into(),
         };
         for name in &self.base {
             if name == ".." {
@@ -143,6 +161,22 @@ impl PathPattern {
         // Parsing has checked the syntax, and a rule is too short to be too large.
         let glob = glob.inspect_err(|error| tracing::error!("a rule's glob is unusable: {error}"));
         Matcher { trees, bases, glob: glob.unwrap_or_default() }
+    }
+}
+
+impl Binding {
+    fn matches(&self, path: &str) -> bool {
+        // A checkout lies two names below the folder of worktrees.
+        let mut names = below(path, &self.worktrees).unwrap_or_default().splitn(3, '/');
+        if names.nth(1).is_none() {
+            // A link in the worktree may lead out of it.
+            let is_linked =
+                |own: &Matcher| !is_within(path, &self.main_project) && own.matches(path);
+            return self.main.matches(path) || self.own.as_ref().is_some_and(is_linked);
+        }
+        let twin = format!("{}/{}", self.main_project, names.next().unwrap_or_default());
+        self.main.matches(twin.trim_end_matches('/'))
+            || self.own.as_ref().unwrap_or(&self.main).matches(path)
     }
 }
 
