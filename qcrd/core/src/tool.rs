@@ -8,14 +8,13 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use crate::asker::Asker;
 use crate::env::Env;
+pub use crate::event::{Choice, Configure, Intent, Output, Stamp, Todo, TodoStatus};
 use crate::event::{Options, Origin};
 use crate::gate::{Effect, Gate, Mode};
 use crate::id::{CallId, SessionId};
-use crate::message::{Content, ModelName, Usage};
 use crate::model::Model;
 use crate::paths::Places;
 use crate::settings::Settings;
@@ -86,94 +85,6 @@ pub trait Observer: Send + Sync {
 
 /// Awaited when the call ends, well or badly; any text is added to its result. A cancel drops it unpolled.
 pub type AfterCall = BoxFuture<'static, Option<String>>;
-
-/// A question with ready answers. The user may also give one of their own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Choice {
-    pub question: String,
-    pub options: Vec<String>,
-    pub multi_select: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Todo {
-    #[serde(default)]
-    pub id: String,
-    pub content: String,
-    pub status: TodoStatus,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum TodoStatus {
-    Pending,
-    InProgress,
-    Completed,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Intent {
-    /// What people see beside the tool's name: the path, the pattern or the whole command.
-    pub subject: String,
-    pub effects: Vec<Effect>,
-}
-
-impl Intent {
-    /// Calls that only read may run side by side.
-    pub fn only_reads(&self) -> bool {
-        self.effects.iter().all(|effect| matches!(effect, Effect::Read(_)))
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Output {
-    /// What the model is told.
-    pub content: Content,
-    /// A unified diff of what changed, for people.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub diff: String,
-    /// Files whose present content the model now knows; later calls find them in [`Context::seen`].
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub seen: Vec<(PathBuf, Stamp)>,
-    /// The session's new todo list.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub todos: Option<Vec<Todo>>,
-    /// What the call spent on a model of its own.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub spent: Option<(ModelName, Usage)>,
-    /// Options to give the session. They are committed as an event of their own.
-    #[serde(skip)]
-    pub configure: Option<Configure>,
-}
-
-/// What a call changes of its session's own choices.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Configure {
-    pub model: Option<ModelName>,
-    pub mode: Option<Mode>,
-}
-
-impl Output {
-    pub fn text(text: impl Into<String>) -> Self {
-        Self { content: text.into().into(), ..Self::default() }
-    }
-}
-
-/// Tells one version of a file from another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
-    pub hash: u64,
-    /// From this line on, the model's own edits have made the line numbers that it read wrong.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub moved_from: Option<usize>,
-}
-
-impl Stamp {
-    pub fn of(bytes: &[u8]) -> Self {
-        Self { hash: xxhash_rust::xxh3::xxh3_64(bytes), moved_from: None }
-    }
-}
 
 /// A call that did not do its job. The text goes to the model, so it says what to do instead.
 #[derive(Debug, thiserror::Error)]

@@ -46,15 +46,13 @@ pub fn to_claude(name: &str) -> &str {
 
 /// `Bash(git add:*)` becomes `Shell(git add:*)`.
 pub fn rule_to_qcr(rule: &str) -> String {
-    rename(rule, |tool| match tool {
+    let (tool, rest) = split_rule(rule);
+    let tool = match tool {
         // qcr's rules know these too, as every tool that reads or writes.
         "Read" | "Write" | "Edit" => tool,
         _ => to_qcr(tool),
-    })
-}
-
-pub fn rule_to_claude(rule: &str) -> String {
-    rename(rule, to_claude)
+    };
+    format!("{tool}{rest}")
 }
 
 /// The tool that a rule names, and the rest with its brackets.
@@ -62,9 +60,4 @@ pub fn split_rule(rule: &str) -> (&str, &str) {
     let rule = rule.trim();
     let (tool, rest) = rule.split_at(rule.find('(').unwrap_or(rule.len()));
     (tool.trim_end(), rest)
-}
-
-fn rename(rule: &str, translate: fn(&str) -> &str) -> String {
-    let (tool, rest) = split_rule(rule);
-    format!("{}{rest}", translate(tool))
 }

@@ -8,9 +8,9 @@ use qcr_core::state::Status as State;
 use qcr_core::text::one_line;
 use qcr_proto::v1::daemon_service_server::DaemonService;
 use qcr_proto::{API_REVISION, v1};
-use tonic::{Request, Response, Status};
+use tonic::{Code, Request, Response, Status};
 
-use super::status::{Reply, from_person, status};
+use super::status::{Reply, from_person, status, with_code};
 use crate::activity::Count;
 use crate::restart::{self, Progress, RestartError, Restarts};
 use crate::sessions::Sessions;
@@ -63,8 +63,7 @@ impl DaemonService for Service {
         }
         let progress =
             self.restarts.request(restart::Request { program, only_if_newer, now }).await;
-        let refused =
-            |error: RestartError| Status::failed_precondition(one_line(&error.to_string(), 1_000));
+        let refused = |error: RestartError| with_code(Code::FailedPrecondition, &error);
         Ok(Response::new(match progress.map_err(refused)? {
             Progress::Exiting => v1::RestartResponse { exiting: true, ..Default::default() },
             Progress::Busy(ids) => v1::RestartResponse {

@@ -18,7 +18,7 @@ use qcr_proto::v1::plugin_service_server::PluginService;
 use tonic::{Code, Request, Response, Status};
 
 use super::settings::{caller, refusal};
-use super::status::{Reply, from_person};
+use super::status::{Reply, from_person, with_code};
 use crate::sessions::Sessions;
 
 pub struct Service {
@@ -183,7 +183,7 @@ fn status(error: InstallError) -> Status {
         InstallError::Installed(_) => Code::AlreadyExists,
         _ => Code::FailedPrecondition,
     };
-    Status::new(code, one_line(&error.to_string(), 1_000))
+    with_code(code, &error)
 }
 
 fn encode(Surveyed { plugin, source, active, contents }: &Surveyed) -> v1::Plugin {

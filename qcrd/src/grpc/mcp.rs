@@ -18,7 +18,7 @@ use serde_json::{Map, json};
 use tonic::{Code, Request, Response, Status};
 
 use super::settings::caller;
-use super::status::{Reply, from_person, status};
+use super::status::{Reply, from_person, status, with_code};
 use crate::sessions::{Sessions, child_env};
 
 const MAX_SESSION_SERVERS_BYTES: usize = 1 << 20;
@@ -146,7 +146,7 @@ fn entries(servers: Vec<v1::SessionMcpServer>) -> Result<String, Status> {
 fn refusal(name: &str, error: &mcp::Error) -> Status {
     let is_unknown = matches!(error, mcp::Error::Unknown);
     let code = if is_unknown { Code::NotFound } else { Code::FailedPrecondition };
-    Status::new(code, one_line(&error.explain(&one_line(name, 64)), 1_000))
+    with_code(code, &error.explain(&one_line(name, 64)))
 }
 
 fn encode(status: mcp::Status) -> v1::McpServer {

@@ -12,7 +12,7 @@ use qcr_proto::{MAX_IMPORT_BYTES, v1};
 use qcr_store::{Hit, Speaker};
 use tonic::{Code, Request, Response, Status, Streaming};
 
-use super::status::{Reply, from_person, status};
+use super::status::{Reply, from_person, status, with_code};
 use super::{decode, encode, usage};
 use crate::sessions::records::{Fork, RecordError};
 use crate::sessions::{Pruning, Sessions, Verdict};
@@ -178,7 +178,7 @@ impl From<RecordError> for Status {
             | RecordError::Newer => Code::InvalidArgument,
             RecordError::Outputs { .. } | RecordError::Encode(_) => Code::Internal,
         };
-        Self::new(code, one_line(&error.to_string(), 1_000))
+        with_code(code, &error)
     }
 }
 

@@ -7,13 +7,12 @@ use qcr_core::env::Env;
 use qcr_core::id::SessionId;
 use qcr_core::paths::Places;
 use qcr_core::settings::{self, Explained, Key, Setting, Settings, SettingsError, Source};
-use qcr_core::text::one_line;
 use qcr_proto::v1::settings_service_server::SettingsService;
 use qcr_proto::v1::{self, SettingSource};
 use tonic::{Code, Request, Response, Status};
 
 use super::decode;
-use super::status::{Reply, from_person, status};
+use super::status::{Reply, from_person, status, with_code};
 use crate::sessions::Sessions;
 
 pub struct Service(pub Arc<Sessions>);
@@ -102,7 +101,7 @@ pub(super) fn refusal(error: SettingsError) -> Status {
         SettingsError::UnknownKey(_) | SettingsError::BadValue { .. } => Code::InvalidArgument,
         _ => Code::FailedPrecondition,
     };
-    Status::new(code, one_line(&error.to_string(), 1_000))
+    with_code(code, &error)
 }
 
 fn encode(setting: Setting) -> v1::Setting {

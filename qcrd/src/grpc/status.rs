@@ -1,4 +1,4 @@
-//! The one place where errors become gRPC statuses.
+//! How errors become gRPC statuses. An error that only one service meets gets its code there.
 
 use qcr_core::agent::CommandError;
 use qcr_providers::SetupError;
@@ -36,7 +36,7 @@ impl From<SessionError> for Status {
             | SessionError::Store(_)
             | SessionError::Command(CommandError::Save(_)) => Code::Internal,
         };
-        one_line(code, &error)
+        with_code(code, &error)
     }
 }
 
@@ -48,11 +48,11 @@ pub fn provider_status(error: SetupError) -> Status {
         }
         _ => Code::FailedPrecondition,
     };
-    one_line(code, &error)
+    with_code(code, &error)
 }
 
 /// A status travels in a header, which has room for one line of the user's text.
-fn one_line(code: Code, error: &impl ToString) -> Status {
+pub fn with_code(code: Code, error: &impl ToString) -> Status {
     Status::new(code, qcr_core::text::one_line(&error.to_string(), 1_000))
 }
 

@@ -5,5 +5,7 @@ pub mod exit;
 pub mod lock;
 pub mod logging;
 pub mod memory;
+pub mod runtime_dir;
+pub mod signals;
 pub mod socket;
 pub mod threads;

@@ -12,6 +12,7 @@ mod guard;
 mod listener;
 mod page;
 mod refusal;
+mod router;
 mod routes;
 mod saved;
 
@@ -201,7 +202,7 @@ impl Serve {
 
     fn listen(&self, listener: &mut Option<Listener>, port: Port, door: Door, saved: &Saved) {
         let answering = Answering {
-            router: routes::router(door, saved, &self.page_copy()),
+            router: router::router(door, saved, &self.page_copy()),
             stall: Duration::from_secs(saved.settings.stall_seconds.get().into()),
         };
         match listener {

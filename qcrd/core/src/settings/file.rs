@@ -7,30 +7,13 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Map, Value};
 
-use super::{Key, Settings};
+use super::{Key, Settings, SettingsError};
 use crate::files::read_text;
 use crate::text::without_middle;
 
 pub(super) const MAX_BYTES: u64 = 1 << 20;
 /// Some other program's file would otherwise draw one for every key.
 const MAX_WARNINGS: usize = 20;
-
-/// Each is one line with the cause and the next step.
-#[derive(Debug, thiserror::Error)]
-pub enum SettingsError {
-    #[error("cannot read {}: {source}; fix or remove it", path.display())]
-    Unreadable { path: PathBuf, source: std::io::Error },
-    #[error("{}:{line}: {problem}; fix that line", path.display())]
-    Invalid { path: PathBuf, line: usize, problem: String },
-    #[error("{name} is {value:?}, but must be {expected}; change or unset it")]
-    Variable { name: &'static str, value: String, expected: &'static str },
-    #[error("{0} (`qcr config list` shows them all)")]
-    UnknownKey(String),
-    #[error("{problem}; nothing was changed")]
-    BadValue { problem: String },
-    #[error("cannot change {}: {source}", path.display())]
-    Unwritable { path: PathBuf, source: std::io::Error },
-}
 
 /// A file whose values all have the right types.
 pub(super) struct SettingsFile {

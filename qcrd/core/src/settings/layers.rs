@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use super::file::{SettingsError, SettingsFile};
+use super::file::SettingsFile;
 use super::project::ProjectFile;
-use super::{McpFile, Record, Settings, Trust, TrustState};
+use super::{McpFile, Record, Settings, SettingsError, Trust, TrustState};
 use crate::env::Env;
 use crate::gate::Mode;
 use crate::paths::Places;

@@ -5,6 +5,7 @@
 mod a2a;
 mod budget;
 mod edit;
+mod error;
 mod explain;
 mod extensions;
 mod file;
@@ -31,8 +32,8 @@ use serde::{Deserialize, Serialize};
 pub use self::a2a::*;
 pub use self::budget::*;
 pub use self::edit::edit;
+pub use self::error::SettingsError;
 pub use self::explain::{Explained, Setting, Source};
-pub use self::file::SettingsError;
 pub use self::key::Key;
 pub use self::layers::{Loaded, load, load_user};
 pub use self::lsp::{LspServerSettings, LspSettings};

@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 
 use qcr_core::tool::ToolError;
 
-use super::plan::Reason;
-
 /// More files and directories than this are not looked at in one go.
 pub const MAX_ENTRIES: usize = 200_000;
 
@@ -38,5 +36,31 @@ pub fn at(path: &Path) -> impl FnOnce(io::Error) -> CheckpointError {
 impl From<CheckpointError> for ToolError {
     fn from(error: CheckpointError) -> Self {
         Self::Failed(format!("Nothing was changed: {error}."))
+    }
+}
+
+/// Why a path stays as it is. Each reads on from a file's name.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Reason {
+    #[error("has been changed by someone else since")]
+    Changed,
+    #[error("may have been changed by someone else")]
+    Unsure,
+    #[error("has no saved copy: it is too large, unreadable, a special file or git's own")]
+    Unkept,
+    #[error("was renamed only in case; rename it back by hand")]
+    Recased,
+    #[error("is blocked by something that this session did not put there")]
+    Blocked,
+    #[error("stays, since it holds ignored files or someone else's")]
+    NotEmpty,
+    #[error("could not be restored: {0}")]
+    Failed(String),
+}
+
+impl Reason {
+    /// Whether something that the session did would still stand.
+    pub fn is_conflict(&self) -> bool {
+        *self != Self::NotEmpty
     }
 }

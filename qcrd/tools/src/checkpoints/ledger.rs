@@ -9,11 +9,11 @@ use qcr_core::id::SessionId;
 use qcr_core::paths::Places;
 
 use super::cover::Cover;
-use super::error::{CheckpointError, Result};
+use super::error::{CheckpointError, Reason, Result};
 use super::history::{Actor, History, Record, Rewound};
 use super::node::Change;
 use super::objects::Objects;
-use super::plan::{Left, Plan, Reason, reverse};
+use super::plan::{Left, Plan, reverse};
 use super::project::{Call, Project};
 use super::report::{FileChange, describe};
 use super::restore;

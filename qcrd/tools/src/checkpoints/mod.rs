@@ -23,10 +23,10 @@ mod stat;
 mod store;
 mod tree;
 
-pub use self::error::CheckpointError;
+pub use self::error::{CheckpointError, Reason};
 pub use self::history::{History, Rewound};
 pub use self::ledger::{Ledger, Outcome, TakeBack};
-pub use self::plan::{Left, Reason};
+pub use self::plan::Left;
 pub use self::recorder::Recorder;
 pub(crate) use self::recorder::UNDO_EDIT;
 pub use self::report::{ChangeKind, FileChange};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 
-use super::error::Result;
+use super::error::{Reason, Result};
 use super::history::Runs;
 use super::node::{Change, File, Node, RawPath, is_directory, is_unkept};
 use super::objects::Objects;
@@ -25,32 +25,6 @@ pub struct Plan {
 pub struct Left {
     pub name: String,
     pub reason: Reason,
-}
-
-/// Each reads on from a file's name.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Reason {
-    #[error("has been changed by someone else since")]
-    Changed,
-    #[error("may have been changed by someone else")]
-    Unsure,
-    #[error("has no saved copy: it is too large, unreadable, a special file or git's own")]
-    Unkept,
-    #[error("was renamed only in case; rename it back by hand")]
-    Recased,
-    #[error("is blocked by something that this session did not put there")]
-    Blocked,
-    #[error("stays, since it holds ignored files or someone else's")]
-    NotEmpty,
-    #[error("could not be restored: {0}")]
-    Failed(String),
-}
-
-impl Reason {
-    /// Whether something that the session did would still stand.
-    pub fn is_conflict(&self) -> bool {
-        *self != Self::NotEmpty
-    }
 }
 
 impl Plan {

@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::Path;
 
+use super::error::Reason;
 use super::node::{Change, File, Node, RawPath, is_directory};
 use super::objects::Objects;
-use super::plan::{Plan, Reason};
+use super::plan::Plan;
 use super::stat::Stat;
 use crate::support::{file, save};
 

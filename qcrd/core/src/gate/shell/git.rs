@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use git2::{Config, Repository, Status};
 
-use super::inspect::{IsGuarded, resolve};
+use super::operands::{IsGuarded, resolve};
 use super::options::Safe;
 use crate::paths::follow_links;
 

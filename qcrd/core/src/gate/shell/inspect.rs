@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::operands::{IsGuarded, resolve};
 use super::options::Safe;
 use super::steps::{Joint, Step};
 use super::{Word, git, search};
@@ -46,9 +47,6 @@ pub struct Part {
     /// What an inspecting command reads; for any other, the directories that it may run in.
     pub reads: Vec<PathBuf>,
 }
-
-/// Picks out the files that a search must not print unasked.
-pub type IsGuarded<'a> = &'a dyn Fn(&Path) -> bool;
 
 #[derive(Clone, Copy)]
 pub struct Inspector<'a> {
@@ -153,12 +151,6 @@ impl Inspector<'_> {
         reads.extend(resolve(matched.iter().map(String::as_str).collect())?);
         Some(reads)
     }
-}
-
-/// The files that these operands name.
-pub(super) fn resolve(cwd: &Path, names: Vec<&str>) -> Option<Vec<PathBuf>> {
-    let names = names.into_iter().filter(|name| *name != "/dev/null");
-    names.map(|name| follow_links(&cwd.join(name)).ok()).collect()
 }
 
 fn reader_files<'a>(program: &str, safe: Safe, arguments: &'a [String]) -> Option<Vec<&'a str>> {

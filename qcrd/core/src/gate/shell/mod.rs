@@ -7,6 +7,7 @@
 mod git;
 mod inspect;
 mod mentions;
+mod operands;
 mod options;
 mod search;
 mod steps;

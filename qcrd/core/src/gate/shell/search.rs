@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use ignore::WalkBuilder;
 use ignore::overrides::OverrideBuilder;
 
-use super::inspect::{IsGuarded, resolve};
+use super::operands::{IsGuarded, resolve};
 use super::options::{Arguments, Safe};
 use crate::gate::tree;
 use crate::paths::follow_links;
