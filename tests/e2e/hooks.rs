@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use qcr_proto::v1::{InputKind, PromptRequest};
 use serde_json::{Value, json};
 
-use crate::support::{Reply, World, eventually, is_alive};
+use crate::support::{Reply, World, eventually, is_alive, shell};
 
 /// Keeps each input as a line of `$HOME/seen`.
 const RECORD: &str = r#"line=$(cat); printf '%s\n' "$line" >> "$HOME/seen""#;
@@ -40,10 +40,6 @@ fn seen(world: &World, count: usize) -> Vec<Value> {
 
 fn each<'a>(inputs: &'a [Value], pointer: &str) -> Vec<&'a str> {
     inputs.iter().filter_map(|input| input.pointer(pointer)?.as_str()).collect()
-}
-
-fn shell(command: &str) -> (&'static str, Value) {
-    ("Shell", json!({ "command": command }))
 }
 
 #[test]

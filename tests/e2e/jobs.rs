@@ -5,7 +5,7 @@ use std::fs;
 use qcr_proto::v1::ReadJobRequest;
 use serde_json::{Value, json};
 
-use crate::support::{Gate, Reply, World, eventually, is_alive};
+use crate::support::{Gate, Reply, World, eventually, is_alive, wait_for_death};
 
 /// Ends once the test writes `go`.
 const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.01; done";
@@ -49,10 +49,6 @@ fn told_on_resuming(world: &World, session: &str) -> String {
     world.model.script([Reply::text("ok")]);
     assert_eq!(world.qcr(&["-p", "and now?", "--resume", session]).ok(), "ok\n");
     world.model.last_request().said_by("user").concat()
-}
-
-fn wait_for_death(pid: u32) {
-    eventually("a job's death", || (!is_alive(pid)).then_some(()));
 }
 
 #[test]

@@ -1,12 +1,8 @@
 //! Rules in settings, inspecting commands, and the rules that "always" saves.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Reply, World};
-
-fn shell(command: &str) -> (&'static str, Value) {
-    ("Shell", json!({ "command": command }))
-}
+use crate::support::{Reply, World, shell};
 
 #[test]
 fn each_part_of_a_command_needs_its_own_rule() {

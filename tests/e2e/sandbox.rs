@@ -9,9 +9,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Reply, World, eventually};
+use crate::support::{Reply, World, eventually, shell};
 
 const EXPLAINED: &str = "The sandbox may have blocked this";
 
@@ -25,10 +25,6 @@ fn sandboxed(programs: &[&str]) -> Option<World> {
     let trial = "bwrap --unshare-all --ro-bind / / --proc /proc true";
     let needs = programs.iter().map(|program| format!("command -v {program}"));
     needs.chain([trial.into()]).all(|need| world.can_run(&need)).then_some(world)
-}
-
-fn shell(command: &str) -> (&'static str, Value) {
-    ("Shell", json!({ "command": command }))
 }
 
 fn run<const N: usize>(world: &World, commands: [&str; N]) -> [String; N] {

@@ -3,17 +3,9 @@
 use std::fs;
 
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Reply, World, eventually, is_alive};
-
-fn shell(command: &str) -> (&'static str, Value) {
-    ("Shell", json!({ "command": command }))
-}
-
-fn wait_for_death(pid: u32) {
-    eventually("a command's death", || (!is_alive(pid)).then_some(()));
-}
+use crate::support::{Reply, World, eventually, is_alive, shell, wait_for_death};
 
 #[test]
 fn nothing_waits_for_input_an_editor_or_a_pager() {

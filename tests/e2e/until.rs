@@ -2,16 +2,12 @@
 
 use serde_json::json;
 
-use crate::support::{Reply, World, eventually, is_alive};
+use crate::support::{Reply, World, wait_for_death};
 
 const HANG: &str = "echo $$ > pid; exec sleep 600";
 
 fn write(path: &str, content: &str) -> Reply {
     Reply::call("WriteFile", json!({"path": path, "content": content}))
-}
-
-fn dies(pid: u32) {
-    eventually("the command's death", || (!is_alive(pid)).then_some(()));
 }
 
 #[test]
@@ -70,19 +66,19 @@ fn the_command_dies_at_its_timeout_at_a_cancel_and_with_the_daemon() {
     let id = start(HANG);
     let pid = take_pid();
     world.qcr(&["session", "cancel", id.trim()]).ok();
-    dies(pid);
+    wait_for_death(pid);
 
     let hangs_once = |mark| format!("[ -e {mark} ] && exit; touch {mark}; {HANG}");
     let id = start(&hangs_once("crashed"));
     let pid = take_pid();
     world.kill_daemon();
-    dies(pid);
+    wait_for_death(pid);
     world.qcr(&["session", "wait", id.trim()]).ok();
     assert_eq!(world.model.requests().len(), 2);
 
     world.settings(&json!({"budget": {"until_timeout_seconds": 1}}));
     world.qcr(&["-p", "go", "--until", &hangs_once("timed")]).ok();
-    dies(take_pid());
+    wait_for_death(take_pid());
     assert!(world.model.last_request().text.contains("Killed after 1 s"));
 }
 

@@ -12,8 +12,8 @@ pub use api::Api;
 pub use http::{Call, Events, Http};
 pub use logs::{Log, Logs};
 pub use model::{Model, Request};
-pub use process::{Finished, Running, eventually, is_alive, signal};
-pub use reply::{Gate, Reply};
+pub use process::{Finished, Running, eventually, is_alive, signal, wait_for_death};
+pub use reply::{Gate, Reply, shell};
 pub use world::World;
 
 /// Long enough for a loaded machine. Only a failing test waits this long.

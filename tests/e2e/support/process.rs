@@ -142,3 +142,7 @@ fn collect(mut pipe: impl Read + Send + 'static, into: &Arc<Mutex<Vec<u8>>>) -> 
 fn contents(bytes: &Mutex<Vec<u8>>) -> String {
     String::from_utf8_lossy(&bytes.lock().unwrap()).into()
 }
+
+pub fn wait_for_death(pid: u32) {
+    eventually("a process's death", || (!is_alive(pid)).then_some(()));
+}

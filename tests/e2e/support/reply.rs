@@ -149,3 +149,8 @@ impl Reply {
         Ok(())
     }
 }
+
+/// A call of the Shell tool, as its name and its arguments.
+pub fn shell(command: &str) -> (&'static str, Value) {
+    ("Shell", json!({ "command": command }))
+}
