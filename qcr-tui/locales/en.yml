@@ -18,9 +18,9 @@ action:
   history_search: "Search earlier prompts"
 
 agents:
-  none: "This session has started no sub-agents."
+  none: "This session has started no sub-agents or teammates."
   parent: "Back to the main session"
-  pick: "Watch a sub-agent"
+  pick: "Watch a sub-agent or teammate"
 
 changes:
   added: "added"
@@ -36,6 +36,7 @@ chat:
   earlier: "Earlier messages are in the transcript (by default ctrl+o)."
   left_idle: "To pick this session up again:"
   left_running: "The work goes on. To come back:"
+  left_worktree: "To bring its worktree's work home:"
   nothing_to_compact: "There is nothing to compact yet."
   pick_history: "Earlier prompts"
   pick_mode: "What may qcr do without asking?"
@@ -49,7 +50,7 @@ chat:
   working: "Working"
 
 command:
-  agents: "Watch this session's sub-agents"
+  agents: "Watch sub-agents and teammates"
   clear: "Start a fresh session"
   compact: "Summarise the history to free context"
   cost: "Tokens and cost of this session"
@@ -317,6 +318,7 @@ status:
 team:
   after: "after %{tasks}"
   mail: "Mail"
+  member: "teammate %{name}"
   members: "Teammates"
   planning: "planning"
   tasks: "Tasks: %{done} of %{count} done"

@@ -18,9 +18,9 @@ action:
   history_search: "搜索历史输入"
 
 agents:
-  none: "本会话还没有启动子代理。"
+  none: "本会话还没有启动子代理或队友。"
   parent: "返回主会话"
-  pick: "查看子代理"
+  pick: "查看子代理或队友"
 
 changes:
   added: "新增"
@@ -36,6 +36,7 @@ chat:
   earlier: "更早的消息见完整记录（默认 ctrl+o）。"
   left_idle: "继续此会话："
   left_running: "任务仍在继续。返回方式："
+  left_worktree: "合并其工作树中的改动："
   nothing_to_compact: "还没有可压缩的内容。"
   pick_history: "历史输入"
   pick_mode: "qcr 无需询问即可做什么？"
@@ -49,7 +50,7 @@ chat:
   working: "处理中"
 
 command:
-  agents: "查看本会话的子代理"
+  agents: "查看子代理和队友"
   clear: "开始新会话"
   compact: "总结历史以释放上下文"
   cost: "本会话的 token 用量与费用"
@@ -317,6 +318,7 @@ status:
 team:
   after: "在 %{tasks} 之后"
   mail: "消息"
+  member: "队友 %{name}"
   members: "队友"
   planning: "规划中"
   tasks: "任务：已完成 %{done}/%{count}"

@@ -18,7 +18,7 @@ mod view;
 use qcr_client::show::short_id;
 use qcr_proto::VERSION;
 use qcr_proto::v1::event::Kind;
-use qcr_proto::v1::{ApprovalMode, Delta, Event, SessionOptions};
+use qcr_proto::v1::{ApprovalMode, Delta, Event, Session, SessionOptions};
 use ratatui::text::Span;
 use rust_i18n::t;
 
@@ -36,13 +36,16 @@ use crate::setup::Setup;
 use crate::tasks::maybe;
 use crate::text::{self, Row, format, theme};
 use crate::transcript::{Feed, Pager};
-use crate::widgets::{Picker, QuestionPanel};
+use crate::widgets::{Picker, QuestionPanel, TeamPanel};
 
 pub struct Chat {
     link: Link,
     feed: Feed,
     composer: Composer,
+    /// The session's own, or else a teammate's.
     question: Option<QuestionPanel>,
+    /// Watched only while the session may lead one.
+    team: TeamPanel,
     /// The user has turned from a draft to the question. With no draft, it has the keys anyway.
     is_answering: bool,
     dialog: Option<Dialog>,
@@ -87,6 +90,7 @@ impl Chat {
             composer: Composer::new(History::new(link.daemon.client.home().path())),
             link,
             question: None,
+            team: TeamPanel::default(),
             is_answering: false,
             dialog: None,
             errands: Errands::default(),
@@ -173,6 +177,13 @@ impl Chat {
             }
             end = self.errands.update(is_typing) => return self.conclude(end.transpose()?),
             fact = self.facts.next() => return self.learn(fact),
+            () = self.team.update() => {
+                if !self.team.has_teammates() {
+                    self.team.rest();
+                }
+                let is_asking = self.sync_question();
+                return Wish::alert(&self.team.asking().filter(|_| is_asking)?);
+            }
             () = self.composer.update() => {}
             chosen = maybe(self.dialog.as_mut().map(Dialog::update)) => {
                 let options = chosen?;
@@ -223,6 +234,7 @@ impl Chat {
             News::Live(events, deltas) => return self.follow(events, &deltas),
             News::History(events) => {
                 self.facts.count_jobs(self.place());
+                self.watch_team();
                 if events.first().is_some_and(|event| event.cursor > 1) {
                     self.feed.info(&t!("chat.earlier"));
                 }
@@ -252,19 +264,47 @@ impl Chat {
         if events.iter().any(Facts::concerns_jobs) {
             self.facts.count_jobs(self.place());
         }
+        let spawns = |event: &Event| matches!(&event.kind, Some(Kind::CallFinished(call)) if call.tool == "SpawnTeammate");
+        if events.iter().any(spawns) {
+            self.watch_team();
+        }
         events.into_iter().for_each(|event| self.show(event));
         deltas.iter().for_each(|delta| self.feed.delta(delta));
-        let is_asking = QuestionPanel::sync(&mut self.question, Some(&self.link.session));
+        let is_asking = self.sync_question();
+        let teammate = self.asking_teammate().filter(|_| is_asking);
+        // A sub-agent's parent speaks for it.
+        Wish::alert(teammate.as_ref().unwrap_or(&self.link.session))
+            .filter(|_| (has_ended || is_asking) && !self.link.is_sub_agent())
+    }
+
+    /// Asks for the team anew, since an answer on its way may be from before the first teammate.
+    fn watch_team(&mut self) {
+        if self.link.session.lead_id.is_empty() && !self.team.has_teammates() {
+            self.team.rest();
+            self.team.sync(&self.link.daemon, &self.link.session);
+        }
+    }
+
+    /// The session's own question goes first.
+    fn asking_teammate(&self) -> Option<Session> {
+        self.team.asking().filter(|_| self.link.session.question.is_none())
+    }
+
+    /// Returns whether there is a new question.
+    fn sync_question(&mut self) -> bool {
+        let teammate = self.asking_teammate();
+        let asker = teammate.as_ref().unwrap_or(&self.link.session);
+        let is_asking = QuestionPanel::sync(&mut self.question, Some(asker));
         if let Some(question) = self.question.as_mut().filter(|_| is_asking) {
-            question.omit_plan();
+            if teammate.is_none() {
+                question.omit_plan();
+            }
             self.is_answering = false;
             if self.composer.is_empty() {
                 question.invite();
             }
         }
-        // A sub-agent's parent speaks for it.
-        Wish::alert(&self.link.session)
-            .filter(|_| (has_ended || is_asking) && !self.link.is_sub_agent())
+        is_asking
     }
 
     fn show(&mut self, event: Event) {
@@ -291,16 +331,18 @@ impl Chat {
         }
         if self.link.exists() && !self.link.is_sub_agent() {
             let id = short_id(self.link.id());
-            let (words, command) = if self.link.is_busy() {
+            let (words, command) = if self.link.is_busy() || self.team.is_busy() {
                 (t!("chat.left_running"), format!("qcr attach {id}"))
             } else {
                 (t!("chat.left_idle"), format!("qcr --resume {id}"))
             };
-            let rows = text::wrap(
-                [Span::raw(words), " ".into(), Span::styled(command, theme::SELECTED)],
-                self.feed.width,
-            );
-            self.feed.print([vec![Row::default()], rows].concat());
+            let merge = (!self.link.session.worktree.is_empty())
+                .then(|| (t!("chat.left_worktree"), format!("qcr session merge {id}")));
+            let rows = [(words, command)].into_iter().chain(merge).flat_map(|(words, command)| {
+                let spans = [Span::raw(words), " ".into(), Span::styled(command, theme::SELECTED)];
+                text::wrap(spans, self.feed.width)
+            });
+            self.feed.print([Row::default()].into_iter().chain(rows).collect());
         }
         self.feed.take_finished()
     }

@@ -15,6 +15,7 @@ use crate::transcript::{note, todos, typed};
 use crate::widgets::QuestionPanel;
 
 const QUEUE_ROWS: usize = 4;
+const TEAM_ROWS: usize = 2;
 const TODO_ROWS: usize = 8;
 
 impl Chat {
@@ -27,7 +28,7 @@ impl Chat {
     }
 
     fn is_working(&self) -> bool {
-        self.link.is_busy() && self.question.is_none() && self.link.outage.is_none()
+        self.link.is_busy() && self.link.session.question.is_none() && self.link.outage.is_none()
     }
 
     /// The transcript, while it is open.
@@ -49,6 +50,7 @@ impl Chat {
         middle.append(self.progress(canvas));
         if self.dialog.is_none() && !self.errands.is_open() {
             middle.append(self.todos(canvas));
+            middle.append(self.teammates(canvas));
             middle.append(self.question_view(canvas.less(controls.rows.len() + middle.rows.len())));
         }
         middle.push(Row::default());
@@ -104,6 +106,13 @@ impl Chat {
         };
         let hint = canvas.keys.hints(&[(Context::Global, Action::ToggleTodos, meaning)]);
         todos::live(&self.link.session.todos, limit, &hint, canvas.width)
+    }
+
+    fn teammates(&self, canvas: Canvas) -> Vec<Row> {
+        if !self.team.is_busy() {
+            return Vec::new();
+        }
+        [vec![Row::default()], self.team.teammates(canvas.width, TEAM_ROWS)].concat()
     }
 
     /// In a sub-agent, the key that would cancel goes back to the parent.
@@ -176,14 +185,16 @@ impl Chat {
 
     fn question_view(&mut self, canvas: Canvas) -> Frame {
         let focused = self.is_on_question();
-        let cancel = self.cancel_hint(t!("hint.cancel_turn"));
+        // The key cancels this session's turn, not a teammate's.
+        let is_own = self.link.session.question.is_some();
+        let cancel = is_own.then(|| self.cancel_hint(t!("hint.cancel_turn")));
         let Some(question) = &mut self.question else { return Frame::default() };
         let choose = if focused {
             (Context::Confirmation, Action::Accept, t!("hint.choose"))
         } else {
             (Context::Chat, Action::Queue, t!("hint.answer_first"))
         };
-        let hint = canvas.keys.hints(&[choose, cancel]);
+        let hint = canvas.keys.hints(&Vec::from_iter([choose].into_iter().chain(cancel)));
         let mut frame = Frame::from(vec![Row::default()]);
         frame.append(question.view(canvas.less(2), focused, hint));
         frame

@@ -3,7 +3,6 @@
 mod inbox;
 mod list;
 mod preview;
-mod team;
 mod view;
 
 use futures_util::StreamExt;
@@ -19,14 +18,13 @@ use tonic::{Status, Streaming};
 use self::inbox::Inbox;
 use self::list::List;
 use self::preview::Preview;
-use self::team::TeamPanel;
 use crate::daemon::{self, Daemon, Result, call};
 use crate::keys::{Action, Context, Input};
 use crate::screen::Wish;
 use crate::tasks::Tasks;
 use crate::text::Row;
 use crate::transcript::note;
-use crate::widgets::{Field, Outcome, QuestionPanel};
+use crate::widgets::{Field, Outcome, QuestionPanel, TeamPanel};
 
 /// The next page is fetched when fewer sessions than this lie below the selected one.
 const LOOK_AHEAD: usize = 60;

@@ -1,4 +1,4 @@
-//! `/agents`: the session's sub-agents, to watch one and to come back.
+//! `/agents`: the session's sub-agents and teammates, to watch one and to come back.
 
 use std::cmp::Reverse;
 
@@ -10,12 +10,14 @@ use crate::daemon::{Result, call};
 use crate::text::format;
 use crate::widgets::{Item, Picker, session_state};
 
-/// From a sub-agent, it lists the parent and all of its sub-agents.
+/// From a sub-agent or a teammate, it lists the session that started it, and that one's agents.
 pub async fn pick(place: Place) -> Result<Step> {
-    let is_child = !place.session.parent_id.is_empty();
-    let parent = match is_child {
-        true => place.daemon.session(&place.session.parent_id).await?,
-        false => place.session.clone(),
+    let Session { parent_id, lead_id, .. } = &place.session;
+    let starter = [parent_id, lead_id].into_iter().find(|id| !id.is_empty());
+    let is_child = starter.is_some();
+    let parent = match starter {
+        Some(id) => place.daemon.session(id).await?,
+        None => place.session.clone(),
     };
     let children = children(&place, &parent).await?;
     if children.is_empty() {
@@ -35,6 +37,11 @@ pub async fn pick(place: Place) -> Result<Step> {
 /// The newest first.
 async fn children(place: &Place, parent: &Session) -> Result<Vec<Session>> {
     let daemon = &place.daemon;
+    // A teammate's own sub-agents have nowhere else to be listed.
+    let is_child = |session: &Session| {
+        [&parent.id, &place.session.id].contains(&&session.parent_id)
+            || session.lead_id == parent.id
+    };
     let mut children = Vec::new();
     let mut next = (!parent.id.is_empty()).then(String::new);
     while let Some(page_token) = next {
@@ -44,7 +51,7 @@ async fn children(place: &Place, parent: &Session) -> Result<Vec<Session>> {
         let may_go_on =
             page.sessions.last().is_some_and(|last| last.updated_at >= parent.created_at);
         next = Some(page.next_page_token).filter(|token| may_go_on && !token.is_empty());
-        children.extend(page.sessions.into_iter().filter(|session| session.parent_id == parent.id));
+        children.extend(page.sessions.into_iter().filter(is_child));
     }
     children.sort_by_key(|child| Reverse(child.created_at));
     Ok(children)

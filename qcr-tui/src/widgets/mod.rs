@@ -8,6 +8,7 @@ mod picker;
 mod question;
 mod sheet;
 mod state;
+mod team;
 
 pub use editor::Editor;
 pub use field::Field;
@@ -16,6 +17,7 @@ pub use picker::Picker;
 pub use question::{Answer, QuestionPanel};
 pub use sheet::Sheet;
 pub use state::session_state;
+pub use team::TeamPanel;
 
 /// What became of an input that went to a dialog.
 pub enum Outcome<T> {

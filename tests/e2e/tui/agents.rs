@@ -1,9 +1,10 @@
-//! Sub-agents.
+//! Sub-agents and teammates.
 
 use serde_json::json;
 
 use super::window::{ESC, Window};
 use crate::support::{Gate, Reply, World};
+use crate::teams::{enabled, part, spawn};
 
 fn task() -> Reply {
     Reply::call("Task", json!({"task": "Count the sheep"}))
@@ -55,4 +56,28 @@ fn a_sub_agents_question_names_it_and_is_on_the_dashboard_once() {
     dashboard.decide("touch made", '1');
     window.wait_for_answer("It is made.");
     assert!(world.exists("made"));
+}
+
+#[test]
+fn the_leads_chat_asks_a_teammates_questions_and_opens_it() {
+    let world = enabled(World::asking());
+    let commands =
+        [Reply::shell("touch one"), Reply::shell("touch two"), Reply::text("Ann rests.")];
+    part(&world, "ann", commands);
+    part(&world, "lead", [Reply::calls([spawn("ann")]), Reply::text("Ann has it.")]);
+    let window = Window::sized(&world, &["split the job"], 80, 40);
+    window.decide("Allow SpawnTeammate?", '1');
+    window.wait_for("Teammates  ann: ● needs you");
+    window.wait_for("┃ Asked by teammate ann\n┃ Allow Shell?");
+    window.decide("touch one", '1');
+
+    // A window that comes later finds the team too.
+    let later = Window::sized(&world, &["--continue"], 80, 40);
+    later.decide("touch two", '1');
+    window.wait_for_no("Teammates");
+    assert!(world.exists("one") && world.exists("two"));
+
+    window.submit("/agents");
+    window.pick("Watch a sub-agent or teammate", "ann");
+    window.wait_for("● Ann rests.");
 }

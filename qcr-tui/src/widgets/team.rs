@@ -1,4 +1,4 @@
-//! The selected session's team: its members, its tasks and its latest mail.
+//! A session's team: its members, its tasks and its latest mail.
 
 use qcr_client::{Rpc, Watch};
 use qcr_proto::v1::{
@@ -30,25 +30,56 @@ impl TeamPanel {
         }
     }
 
+    /// Stops watching. The next `sync` starts again.
+    pub fn rest(&mut self) {
+        *self = Self::default();
+    }
+
     pub async fn update(&mut self) {
-        // The list's own stream tells of an outage, or of a session that is gone.
-        self.team = self.updates.next().await.unwrap_or_default();
+        // The screen's own stream tells of an outage, or of a session that is gone.
+        if let Ok(team) = self.updates.next().await {
+            self.team = team;
+        }
+    }
+
+    pub fn has_teammates(&self) -> bool {
+        self.team.members.len() > 1
+    }
+
+    /// Whether a teammate is at work, or stopped at a question.
+    pub fn is_busy(&self) -> bool {
+        self.has_teammates() && self.team.busy
+    }
+
+    /// The teammate whose turn has waited longest for an answer. Its question names it.
+    pub fn asking(&self) -> Option<Session> {
+        let asking = self.team.members.iter().skip(1).filter_map(|member| {
+            let session = member.session.as_ref().filter(|it| !it.turn_input_id.is_empty())?;
+            Some((session.question.as_ref()?.asked_at, &member.name, session))
+        });
+        let (_, name, session) = asking.min_by_key(|(asked_at, ..)| *asked_at)?;
+        let mut session = session.clone();
+        let from = &mut session.question.as_mut()?.from;
+        let through = if from.is_empty() { String::new() } else { format!(", {from}") };
+        *from = format!("{}{through}", t!("team.member", name = name));
+        Some(session)
+    }
+
+    /// The teammates and how each is doing, in at most `height` rows.
+    pub fn teammates(&self, width: usize, height: usize) -> Vec<Row> {
+        let title = Span::styled(format!("{}  ", t!("team.members")), theme::STRONG);
+        let members = self.team.members.iter().skip(1).flat_map(member);
+        text::fold(text::item(title, members, width), height.max(1))
     }
 
     /// No rows for a session without a team. With too little room, each part gets its share.
     pub fn view(&self, width: usize, height: usize) -> Vec<Row> {
-        let Team { members, tasks, mail, .. } = &self.team;
-        if members.len() < 2 && tasks.is_empty() {
+        let Team { tasks, mail, .. } = &self.team;
+        if !self.has_teammates() && tasks.is_empty() {
             return Vec::new();
         }
         let title = |text: String| Row::from(Span::styled(text, theme::STRONG));
-        let members = members.iter().skip(1).flat_map(member);
-        let members = text::item(
-            Span::styled(format!("{}  ", t!("team.members")), theme::STRONG),
-            members,
-            width,
-        );
-        let mut rows = text::fold(members, (height / 4).max(1));
+        let mut rows = self.teammates(width, height / 4);
         let for_mail = if mail.is_empty() { 0 } else { (1 + mail.len()).min(height / 3).max(2) };
         if !tasks.is_empty() {
             let mut tasks: Vec<_> = tasks.iter().collect();
