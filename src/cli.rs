@@ -12,13 +12,21 @@ use crate::commands::{
 };
 use crate::exit::Result;
 use crate::flags::{Listing, TurnArgs};
+use crate::slips;
 
-const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed; 2 wrong usage; 3 stopped by a limit, or a call \
-    was denied with nobody to ask; 130 cancelled.";
+const AFTER_HELP: &str = "\
+Examples:
+  qcr                                   Chat in the terminal
+  qcr -p \"fix the failing test\"         Run one turn
+  qcr -p \"update the docs\" --detach     Leave it to work, and see `qcr inbox` later
+  qcr cron add @daily \"run the tests\"   Do it every day
+
+Exit status: 0 done; 1 failed; 2 wrong usage; 3 stopped by a limit, or a call was denied with
+nobody to ask; 130 cancelled.";
 
 /// A coding agent that you can walk away from.
 #[derive(Parser)]
-#[command(name = "qcr", version, args_conflicts_with_subcommands = true, after_help = EXIT_STATUS)]
+#[command(name = "qcr", version, args_conflicts_with_subcommands = true, after_help = AFTER_HELP)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -26,6 +34,7 @@ pub struct Cli {
     pub turn: TurnArgs,
 }
 
+// In the order of the help: daily work, then the set-up, then what other programs use.
 #[derive(Subcommand)]
 pub enum Command {
     /// Open a session in the terminal interface, or the dashboard of all sessions
@@ -33,21 +42,26 @@ pub enum Command {
         /// A session's id, the start of it, or its title
         id: Option<String>,
     },
-    /// List, search, show, copy, wait for, cancel or delete sessions
-    #[command(subcommand)]
-    Session(session::Command),
-    /// List, read or stop commands that run in the background
-    #[command(subcommand)]
-    Job(job::Command),
-    /// Add, list and sign in to MCP servers
-    #[command(subcommand)]
-    Mcp(mcp::Command),
     /// List what waits for you: approvals, questions, plans, failures and finished work
     Inbox(inbox::Args),
     /// Say yes to something in the inbox
     Approve(inbox::Approve),
     /// Say no to something in the inbox
     Deny(inbox::Deny),
+    /// Answer a question in the inbox
+    Answer(inbox::Answer),
+    /// List, show, search, diff, merge, undo, copy or delete sessions
+    #[command(subcommand)]
+    Session(session::Command),
+    /// Run a prompt at set times or when files change, and see how it went
+    Cron(cron::Args),
+    /// Show a team's members, tasks and mail, or stop its teammates
+    Team(team::Args),
+    /// List, read or stop commands that run in the background
+    #[command(subcommand)]
+    Job(job::Command),
+    /// Sum up tokens, cache hits and cost
+    Usage(usage::Usage),
     /// Save, forget or list the keys for model providers
     #[command(subcommand)]
     Auth(auth::Command),
@@ -56,21 +70,16 @@ pub enum Command {
     /// Read or change settings
     #[command(subcommand)]
     Config(config::Command),
-    /// Answer a question in the inbox
-    Answer(inbox::Answer),
+    /// Let this project's own settings take effect, or see the rules saved for it
+    Trust(trust::Trust),
+    /// Add, list and sign in to MCP servers
+    #[command(subcommand)]
+    Mcp(mcp::Command),
     /// Install, list, update or remove plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
     /// Check the set-up, and say what to mend
     Doctor(Listing),
-    /// Sum up tokens, cache hits and cost
-    Usage(usage::Usage),
-    /// Let this project's own settings take effect, or see the rules saved for it
-    Trust(trust::Trust),
-    /// Schedule work, and see how it went
-    Cron(cron::Args),
-    /// Show a team's members, tasks and mail
-    Team(team::Args),
     /// Turn the daemon's HTTP listener on, for A2A, AG-UI and the web page
     Serve(serve::Args),
     /// Speak the Agent Client Protocol on standard input and output, for an editor
@@ -79,12 +88,21 @@ pub enum Command {
     #[command(subcommand)]
     Daemon(daemon::Command),
     /// Print the completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    #[command(
+        after_help = "Example:\n  qcr completions bash > ~/.local/share/bash-completion/completions/qcr"
+    )]
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
     /// Write the man pages under a directory such as ~/.local/share
-    Manual { directory: std::path::PathBuf },
+    Manual {
+        /// It gets man/man1 and doc/qcr
+        directory: std::path::PathBuf,
+    },
 }
 
-pub fn parse() -> Cli {
+pub fn parse() -> Result<Cli> {
     let mut args: Vec<OsString> = Vec::new();
     for arg in std::env::args_os() {
         // `-p "$(cat TODO.md)"` may well start with a dash, and no option has a space in its name.
@@ -100,7 +118,11 @@ pub fn parse() -> Cli {
             _ => args.push(arg),
         }
     }
-    Cli::parse_from(args)
+    let parsed = Cli::try_parse_from(&args);
+    if !parsed.as_ref().is_ok_and(|cli| cli.turn.prompt.is_none()) {
+        slips::check_command(&Cli::command(), args.get(1).and_then(|first| first.to_str()))?;
+    }
+    parsed.map_err(|error| slips::stray_word(&error).unwrap_or_else(|| error.exit()))
 }
 
 pub async fn run(cli: Cli) -> Result {

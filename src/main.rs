@@ -13,6 +13,7 @@ mod print;
 mod questions;
 mod service;
 mod sessions;
+mod slips;
 mod teams;
 
 use std::process::ExitCode;
@@ -20,7 +21,10 @@ use std::process::ExitCode;
 use crate::exit::Error;
 
 fn main() -> ExitCode {
-    let cli = cli::parse();
+    let cli = match cli::parse() {
+        Ok(cli) => cli,
+        Err(error) => return exit::report(Err(error)),
+    };
     let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
             let result = runtime.block_on(cli::run(cli));

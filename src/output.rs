@@ -52,6 +52,19 @@ pub fn table<const N: usize>(heading: [&str; N], rows: &[[String; N]]) -> io::Re
     out.flush()
 }
 
+/// A table, or with no rows the remark `none`.
+pub fn table_or<const N: usize>(
+    none: &str,
+    heading: [&str; N],
+    rows: &[[String; N]],
+) -> io::Result<()> {
+    if rows.is_empty() {
+        note(none);
+        return Ok(());
+    }
+    table(heading, rows)
+}
+
 /// A time from the API in RFC 3339.
 pub fn timestamp(at: i64) -> String {
     jiff::Timestamp::from_millisecond(at).map(|time| time.to_string()).unwrap_or_default()

@@ -18,6 +18,7 @@ const FOLLOW_WAIT_MS: u32 = 60_000;
 #[derive(Subcommand)]
 pub enum Command {
     /// List the running jobs and the latest ended ones
+    #[command(alias = "ls")]
     List {
         /// Only this session's: its id, the start of it, or its title
         session: Option<String>,
@@ -26,13 +27,17 @@ pub enum Command {
     },
     /// Print a job's latest output
     Read {
+        /// As `qcr job list` shows it
         id: String,
         /// Go on printing until the job ends
         #[arg(short, long)]
         follow: bool,
     },
     /// End a job and all that it started
-    Stop { id: String },
+    Stop {
+        /// As `qcr job list` shows it
+        id: String,
+    },
 }
 
 pub async fn run(client: &Client, command: Command) -> Result {
@@ -64,7 +69,11 @@ async fn list(client: &Client, session: Option<String>, json: bool) -> Result {
         [job.id.clone(), session, age(job.started_at), job.status.clone(), command]
     };
     let rows: Vec<_> = jobs.iter().map(row).collect();
-    Ok(output::table(["JOB", "SESSION", "AGE", "STATUS", "COMMAND"], &rows)?)
+    Ok(output::table_or(
+        "No command runs in the background. Scheduled jobs are in `qcr cron list`.",
+        ["JOB", "SESSION", "AGE", "STATUS", "COMMAND"],
+        &rows,
+    )?)
 }
 
 async fn read(client: &Client, job_id: String, follow: bool) -> Result {

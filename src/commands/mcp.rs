@@ -18,8 +18,10 @@ pub enum Command {
     /// Save a server, in the place of any with its name. Sessions use it from their next turn
     Add(Add),
     /// Take a server out of the settings
+    #[command(aliases = ["rm", "delete"])]
     Remove(Entry),
     /// Start the servers that apply here, and show how each is doing
+    #[command(alias = "ls")]
     List {
         /// Show them as they are, and start none
         #[arg(long)]
@@ -28,15 +30,25 @@ pub enum Command {
         listing: Listing,
     },
     /// Sign in to an HTTP server with your browser
-    Login { name: String },
+    Login {
+        /// As `qcr mcp list` shows it
+        name: String,
+    },
     /// Forget a server's tokens
-    Logout { name: String },
+    Logout {
+        /// As `qcr mcp list` shows it
+        name: String,
+    },
     /// Print the latest lines that a server wrote to its standard error
-    Logs { name: String },
+    Logs {
+        /// As `qcr mcp list` shows it
+        name: String,
+    },
 }
 
 #[derive(Args)]
 pub struct Entry {
+    /// The server's name, which its tools carry as mcp__NAME__TOOL
     name: String,
     /// Change this project's .qcr/settings.json, not your own file
     #[arg(long)]
@@ -157,7 +169,7 @@ async fn list(client: &Client, start: bool, as_json: bool) -> Result {
         return Ok(output::json(&servers.iter().map(to_json).collect())?);
     }
     if servers.is_empty() {
-        note("qcr: no MCP servers here; add one with `qcr mcp add`");
+        note("No MCP server is set up here. Add one with `qcr mcp add`.");
         return Ok(());
     }
     let row = |server: &McpServer| {

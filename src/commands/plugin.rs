@@ -26,6 +26,7 @@ pub enum Command {
         place: Place,
     },
     /// List plugins and what they hold
+    #[command(alias = "ls")]
     List(Listing),
     /// Install a plugin again from where it came
     Update {
@@ -35,8 +36,9 @@ pub enum Command {
         place: Place,
     },
     /// Delete a plugin
-    #[command(alias = "uninstall")]
+    #[command(aliases = ["uninstall", "rm", "delete"])]
     Remove {
+        /// As `qcr plugin list` shows it
         name: String,
         #[command(flatten)]
         place: Place,

@@ -16,7 +16,7 @@ pub use self::answer::{Answer, Approve, Deny, answer, approve, deny};
 use super::session::diff;
 use crate::exit::{Error, Result};
 use crate::flags::Listing;
-use crate::output::{line, note};
+use crate::output::{self, line, note};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -35,6 +35,8 @@ enum Command {
     Diff {
         /// The id that `qcr inbox` shows, or the start of it
         id: String,
+        #[command(flatten)]
+        listing: Listing,
     },
     /// Remove finished work, failures or notices. Their sessions stay
     Dismiss {
@@ -52,7 +54,7 @@ enum Command {
 pub async fn run(client: &Client, args: Args) -> Result {
     match args.command.unwrap_or(Command::List(args.listing)) {
         Command::List(listing) => list::run(client, listing.json).await,
-        Command::Diff { id } => show_diff(client, &id).await,
+        Command::Diff { id, listing } => show_diff(client, &id, listing.json).await,
         Command::Dismiss { ids, all } => dismiss(client, &ids, all).await,
         Command::Test => test(client).await,
     }
@@ -75,6 +77,17 @@ fn find<'a>(items: &'a [InboxItem], id: &str) -> Result<&'a InboxItem> {
     let mut found = items.iter().filter(|item| !prefix.is_empty() && item.id.starts_with(&prefix));
     match (found.next(), found.next()) {
         (Some(item), None) => Ok(item),
+        // `--detach` prints a session's id. A yes must name the question that the user has read.
+        (None, _)
+            if items
+                .iter()
+                .filter_map(|item| item.session.as_ref())
+                .any(|session| !prefix.is_empty() && session.id.starts_with(&prefix)) =>
+        {
+            Err(Error::Failed(format!(
+                "{id:?} is a session's id; give the one that starts its item in `qcr inbox`"
+            )))
+        }
         (None, _) => Err(Error::Failed(format!(
             "nothing with the id {id:?} waits for an answer or a look; see `qcr inbox`"
         ))),
@@ -82,7 +95,7 @@ fn find<'a>(items: &'a [InboxItem], id: &str) -> Result<&'a InboxItem> {
     }
 }
 
-async fn show_diff(client: &Client, id: &str) -> Result {
+async fn show_diff(client: &Client, id: &str, json: bool) -> Result {
     let items = items(client).await?;
     let item = find(&items, id)?;
     if !matches!(item.kind, Some(Kind::Work(_))) {
@@ -91,7 +104,7 @@ async fn show_diff(client: &Client, id: &str) -> Result {
         )));
     }
     let changed = changes(client, &item.id, true).await?;
-    if changed.files.is_empty() {
+    if changed.files.is_empty() && !json {
         note("No changes to files.");
     }
     if changed.partial {
@@ -99,7 +112,11 @@ async fn show_diff(client: &Client, id: &str) -> Result {
             "These are the changes of the latest runs only; see the others with `qcr session diff`.",
         );
     }
-    Ok(changed.files.iter().filter_map(|file| file.change.as_ref()).try_for_each(diff::print)?)
+    let mut files = changed.files.iter().filter_map(|file| file.change.as_ref());
+    if json {
+        return Ok(output::json(&files.map(diff::to_json).collect())?);
+    }
+    Ok(files.try_for_each(diff::print)?)
 }
 
 async fn dismiss(client: &Client, ids: &[String], all: bool) -> Result {

@@ -23,6 +23,7 @@ use crate::{questions, sessions};
 #[derive(Subcommand)]
 pub enum Command {
     /// List sessions, the most recently active first
+    #[command(alias = "ls")]
     List(list::List),
     /// Print a session's whole transcript
     Show {
@@ -45,6 +46,7 @@ pub enum Command {
         choices: Choices,
     },
     /// Delete a session, its transcript and its worktree for good
+    #[command(aliases = ["rm", "remove"])]
     Delete {
         #[command(flatten)]
         session: Named,

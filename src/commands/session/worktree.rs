@@ -36,7 +36,7 @@ pub async fn merge(client: &Client, args: Merge) -> Result {
         into: args.into.unwrap_or_default(),
         now: args.now,
     };
-    let into = request.into.clone();
+    let (id, into) = (short_id(&request.session_id).to_owned(), request.into.clone());
     let done = client
         .call(request, |rpc, q| async move { rpc.worktrees().merge_worktree(q).await })
         .await?;
@@ -58,7 +58,7 @@ pub async fn merge(client: &Client, args: Merge) -> Result {
                 [into, home_branch].into_iter().find(|name| !name.is_empty() && name != "HEAD");
             let theirs = theirs.unwrap_or_else(|| "main-worktree/HEAD".into());
             return Err(Error::Failed(format!(
-                "nothing was merged; in {path}, have the session run `git merge {theirs}` and resolve that, then merge again"
+                "nothing was merged; open the session with `qcr --resume {id}`, have it run `git merge {theirs}` and resolve that (or do so yourself in {path}), then merge again"
             )));
         }
         MergeOutcome::UpToDate => format!("{home} has all of {branch} already."),
@@ -81,7 +81,8 @@ pub async fn list(client: &Client, listing: Listing) -> Result {
     }
     let row =
         |it: Worktree| [short_id(&it.session_id), &it.branch, &it.home, &it.path].map(on_one_line);
-    Ok(output::table(
+    Ok(output::table_or(
+        "No session has a worktree. Start one with `qcr --worktree`.",
         ["SESSION", "BRANCH", "FROM", "PATH"],
         &worktrees.map(row).collect::<Vec<_>>(),
     )?)
