@@ -14,6 +14,8 @@ mod daemon;
 mod dashboard;
 mod errands;
 mod external;
+#[cfg(test)]
+mod fuzz;
 mod fuzzy;
 mod keys;
 mod locale;

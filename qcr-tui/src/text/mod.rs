@@ -247,6 +247,7 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(qcr_fuzz::config(256))]
         #[test]
         fn any_text_fits_and_holds_no_control(
             text in "(\\PC|[\\x00-\\x1f\u{9b}\u{202e} ]){0,60}",

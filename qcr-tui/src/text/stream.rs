@@ -109,7 +109,7 @@ mod tests {
     use crate::text::markdown::{self, tests::SAMPLE};
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(32))]
+        #![proptest_config(qcr_fuzz::config(32))]
         #[test]
         fn any_split_gives_the_rows_of_the_whole(size in 1..80_usize) {
             let characters: Vec<char> = SAMPLE.chars().collect();

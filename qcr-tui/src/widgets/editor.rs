@@ -256,6 +256,7 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(qcr_fuzz::config(256))]
         #[test]
         fn the_caret_stays_on_screen_whatever_is_done(
             text in "[a 中\n\t\u{301}\u{200d}\x1b]{0,30}",

@@ -6,6 +6,8 @@ pub mod catalogue;
 pub mod entry;
 pub mod files;
 mod frontmatter;
+#[cfg(test)]
+mod fuzz;
 pub mod hooks;
 pub mod mcp;
 pub mod names;

@@ -78,16 +78,17 @@ impl Values {
     pub fn fill_command(&self, command: &str) -> String {
         let value = |found: &Captures<'_>| {
             let Some(value) = self.of(found) else { return found[0].to_owned() };
-            match open_quote(&command[..found.get_match().start()]) {
-                Some('"') => value.chars().fold(String::new(), |mut text, c| {
+            match quoting_after(&command[..found.get_match().start()]) {
+                Quoting::Escaped => found[0].to_owned(),
+                Quoting::Double => value.chars().fold(String::new(), |mut text, c| {
                     text.extend("\\\"$`".contains(c).then_some('\\').into_iter().chain([c]));
                     text
                 }),
-                Some(_) => value.replace('\'', r"'\''"),
-                None if &found[0] == "$ARGUMENTS" => {
+                Quoting::Single => value.replace('\'', r"'\''"),
+                Quoting::Bare if &found[0] == "$ARGUMENTS" => {
                     self.words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
                 }
-                None => quote(value),
+                Quoting::Bare => quote(value),
             }
         };
         PLACEHOLDER.replace_all(command, value).into()
@@ -113,16 +114,30 @@ fn quote(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into()
 }
 
-/// The quote that is open at the end of this start of a command.
-fn open_quote(start: &str) -> Option<char> {
-    let (mut open, mut chars) = (None, start.chars());
+/// How the shell would read what follows some start of a command.
+enum Quoting {
+    Bare,
+    Single,
+    Double,
+    Escaped,
+}
+
+fn quoting_after(start: &str) -> Quoting {
+    // Quotes and brackets, the innermost last. Inside `$(…)`, quoting starts afresh.
+    let (mut open, mut chars) = (Vec::new(), start.chars().peekable());
     while let Some(c) = chars.next() {
-        match (open, c) {
-            (None | Some('"'), '\\') => drop(chars.next()),
-            (None, '"' | '\'') => open = Some(c),
-            (Some(quote), _) if quote == c => open = None,
+        match (open.last().copied(), c) {
+            (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') => drop(open.pop()),
+            (Some('\''), _) => {}
+            (_, '\\') if chars.next().is_none() => return Quoting::Escaped,
+            (_, '$') if chars.next_if_eq(&'(').is_some() => open.push('('),
+            (None | Some('('), '"' | '\'' | '(') => open.push(c),
             _ => {}
         }
     }
-    open
+    match open.last() {
+        Some('\'') => Quoting::Single,
+        Some('"') => Quoting::Double,
+        _ => Quoting::Bare,
+    }
 }

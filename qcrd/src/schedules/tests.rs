@@ -1,5 +1,7 @@
 //! The clock is an argument, so years pass here in no time.
 
+mod fuzz;
+
 use jiff::Timestamp;
 use qcr_core::event::Outcome;
 use qcr_store::schedules::{Fate, Schedule, Standing};

@@ -5,7 +5,6 @@
 mod rig;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use qcr_core::event::{CallStatus, Decision, Entry, Event, InputKind};
 use qcr_core::message::Message;
 use qcr_core::state::{State, Status};
@@ -63,7 +62,7 @@ fn assert_valid(messages: &[Message]) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(qcr_fuzz::config(256))]
 
     #[test]
     fn any_run_makes_valid_requests_and_repeats_no_call(
@@ -91,7 +90,16 @@ proptest! {
         prop_assert!(record.runs.values().all(|runs| *runs == 1));
 
         let mut replayed = State::default();
-        record.log.iter().cloned().for_each(|entry| replayed.apply(entry));
+        for entry in &record.log {
+            replayed.apply(entry.clone());
+            // Each prefix of the stored log folds to what the loop had in memory at that point.
+            if let Some(live) = record.summaries.get(&entry.cursor) {
+                prop_assert_eq!(&*replayed.summary, live);
+            }
+            if let Some(request) = record.requested_at.get(&entry.cursor) {
+                prop_assert_eq!(&replayed.history.messages, &record.requests[*request].1);
+            }
+        }
         prop_assert_eq!(replayed.summary.status(), Status::Idle);
         prop_assert_eq!(&*replayed.summary, &record.summary);
         let delivered = record.log.iter().filter(|entry| matches!(entry.event, Event::InputDelivered { .. }));

@@ -35,6 +35,9 @@ pub struct Record {
     pub summary: Summary,
     /// Each request that offered tools, with its lineage.
     pub requests: Vec<(u64, Vec<Message>)>,
+    /// By cursor: the loop's own summary after each commit, and the index of the request that followed.
+    pub summaries: HashMap<u64, Summary>,
+    pub requested_at: HashMap<u64, usize>,
     /// How often each call ran, by its number.
     pub runs: HashMap<u32, u32>,
     pub most_at_once: usize,
@@ -184,12 +187,14 @@ impl Fake {
 impl Host for Fake {
     fn append(&mut self, entries: &[Entry], summary: &Summary, _: bool) -> Result<(), SaveError> {
         let stored = |entry: &Entry| {
-            let event =
+            let event: Event =
                 serde_json::from_str(&serde_json::to_string(&entry.event).unwrap()).unwrap();
+            assert_eq!(event, entry.event);
             Entry { event, ..*entry }
         };
         self.record().log.extend(entries.iter().map(stored));
         self.record().summary = summary.clone();
+        self.record().summaries.insert(summary.cursor, summary.clone());
         Ok(())
     }
 
@@ -236,6 +241,8 @@ impl Model for Fake {
         let mut record = self.record();
         let mut step = None;
         if !request.tools.is_empty() {
+            let (cursor, index) = (record.summary.cursor, record.requests.len());
+            record.requested_at.insert(cursor, index);
             record.requests.push((request.lineage, request.messages.to_vec()));
             step = record.steps.pop_front();
         }

@@ -1,5 +1,7 @@
 //! Streams in each format, read through the whole pipeline and sent back.
 
+mod fuzz;
+
 use futures_util::stream;
 use qcr_core::message::{Message, Reply, Stop};
 use qcr_core::model::{Request, SystemPrompt};

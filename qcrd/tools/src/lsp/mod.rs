@@ -11,6 +11,8 @@ mod connection;
 mod diagnostics;
 mod documents;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod launch;
 mod listing;
 mod observer;

@@ -12,6 +12,8 @@ pub mod entry;
 pub mod file;
 pub mod filter;
 pub mod formatters;
+#[cfg(test)]
+mod fuzz;
 pub mod hits;
 pub mod html;
 pub mod limits;

@@ -61,7 +61,11 @@ impl Address {
         if url.as_str().len() > MAX_URL_BYTES {
             return Err(format!("is longer than {MAX_URL_BYTES} bytes"));
         }
-        Ok(Self { private: is_private_host(&host_of(&url)), url })
+        match host_of(&url) {
+            // A path such as `./notes` gets this far, with only dots for a host.
+            host if host.is_empty() => Err("names no host".into()),
+            host => Ok(Self { private: is_private_host(&host), url }),
+        }
     }
 
     pub fn effect(&self) -> Effect {
@@ -175,7 +179,7 @@ mod tests {
         assert_eq!(parsed(" example.com/a?b=c://d ").unwrap(), "https://example.com/a?b=c://d");
         assert_eq!(parsed("localhost:3000/a").unwrap(), "http://localhost:3000/a");
         for text in
-            ["", "/a/b", "file:///a", "ftp://example.com", "http://a@example.com", "data:,a"]
+            ["", "/a/b", "./a", "file:///a", "ftp://example.com", "http://a@example.com", "data:,a"]
         {
             assert!(parsed(text).is_err(), "{text}");
         }

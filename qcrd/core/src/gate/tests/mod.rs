@@ -1,6 +1,7 @@
 //! Verdicts alone: nothing here runs a command or a tool.
 
 mod commands;
+mod fuzz;
 mod paths;
 mod properties;
 

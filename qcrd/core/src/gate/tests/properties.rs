@@ -1,24 +1,10 @@
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use qcr_fuzz::holds;
 use serde_json::json;
 
 use super::Scene;
 use crate::gate::{Effect, Mode, Rule, Verdict};
-
-fn holds<S: Strategy>(strategy: S, property: impl Fn(S::Value)) {
-    let config = Config {
-        cases: 200,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    };
-    let check = |value| {
-        property(value);
-        Ok(())
-    };
-    TestRunner::new(config).run(&strategy, check).unwrap();
-}
 
 /// Ways to run the command that stands for `@`, each of which can go inside any other.
 const NESTINGS: &[&str] = &[
