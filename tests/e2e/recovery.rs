@@ -248,6 +248,21 @@ fn a_prompt_to_a_session_whose_key_is_gone_waits_in_the_inbox() {
     world.qcr(&["session", "wait", &id]).ok();
 }
 
+/// A firing and a Task call make their session again in this way when they are resumed.
+#[test]
+fn a_session_that_is_made_again_after_a_crash_has_its_key() {
+    let world = World::new();
+    world.model.script([Reply::text("done")]);
+    let mut api = world.api();
+    api.new_session.session_id = api.create();
+    world.kill_daemon();
+    world.qcr(&["daemon", "start"]).ok();
+
+    let id = api.create();
+    api.prompt(&id, "go");
+    assert_eq!(world.model.request(0).headers["authorization"], format!("Bearer {}", World::KEY));
+}
+
 #[test]
 fn a_write_that_was_cut_short_loses_no_committed_event() {
     let world = World::new();

@@ -31,6 +31,13 @@ impl Sessions {
     /// Stores nothing unless a turn could start, so a wrong set-up leaves no empty session behind.
     pub fn create(&self, new: NewSession) -> Result<View, SessionError> {
         if let Some(row) = self.store().session(&new.id)? {
+            // A crash before its first input took the keys, which were only in memory.
+            let environments = &self.services.environments;
+            let is_unused = row.summary.turn_cursor == 0 && row.summary.queued.is_empty();
+            if is_unused && !environments.get(&row.id)?.is_whole {
+                let variables = Arc::new(new.env);
+                environments.remember(&row.id, SessionEnv { variables, is_whole: true });
+            }
             return Ok(self.view(row));
         }
         let (entries, summary) = self.first_events(&new)?;

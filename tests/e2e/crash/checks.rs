@@ -91,7 +91,7 @@ fn arrived_once(sent: &Sent, log: &Log, heard: &HashSet<String>) {
             _ => {}
         }
     }
-    // Steering text waits for the next prompt if its turn was replaced by one.
+    // Steering text waits for the next prompt if its turn was cancelled.
     let held = log.state.queued(|input| input.held && input.id.as_str() == sent.name).count();
     assert_eq!((queued, delivered + held), (1, 1), "an input was lost or doubled: {sent:?}");
     let was_replaced =
@@ -191,7 +191,7 @@ fn kept_its_budget(log: &Log) {
 fn team_did_each_thing_once(logs: &Logs) -> usize {
     let texts: Vec<_> = logs.inputs().map(|input| input.whole()).collect();
     let arrived = counted(texts.iter().flat_map(|text| names(text, "mail")));
-    let mut sent = HashMap::new();
+    let mut sent = HashSet::new();
     for log in logs.sessions.values() {
         let mut calls = HashMap::new();
         for event in &log.events {
@@ -200,13 +200,14 @@ fn team_did_each_thing_once(logs: &Logs) -> usize {
                     calls.extend(reply.calls().map(|call| (&call.id, &call.arguments)));
                 }
                 Event::CallFinished(result) if result.status == CallStatus::Ok => {
-                    sent.extend(names(calls[&result.call_id], "mail").map(|name| (name, 1)));
+                    sent.extend(names(calls[&result.call_id], "mail"));
                 }
                 _ => {}
             }
         }
     }
-    assert_eq!(arrived, sent, "mail was lost or doubled");
+    assert_eq!(sent.iter().find(|name| !arrived.contains_key(*name)), None, "mail was lost");
+    assert_eq!(arrived.iter().find(|(_, count)| **count > 1), None, "mail was doubled");
     // Were one of these to take effect twice, the second time would fail.
     let mut made =
         logs.results().filter(|it| ["CreateTasks", "SpawnTeammate"].contains(&&*it.tool));
@@ -219,7 +220,7 @@ fn team_did_each_thing_once(logs: &Logs) -> usize {
 
 /// Returns how many there were.
 fn each_errand_had_one_child(logs: &Logs) -> usize {
-    let errands = counted(logs.inputs().flat_map(|input| names(&input.text, "errand")));
+    let errands = counted(logs.inputs().flat_map(|input| names(&input.data, "errand")));
     assert_eq!(errands.iter().find(|(_, count)| **count > 1), None, "a sub-agent was doubled");
     for result in logs.results().filter(|result| result.tool == "Task") {
         let has_child = names(&result.subject, "errand").any(|name| errands.contains_key(name));

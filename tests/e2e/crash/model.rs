@@ -99,7 +99,8 @@ impl Seen {
     }
 
     fn as_lead(&mut self, request: &Request) -> Vec<(&'static str, Value)> {
-        if request.messages().len() == 2 {
+        // The first request of all is the lead's, and comes before any kill.
+        if self.requests == 1 {
             return TEAMMATES.map(spawn).into();
         }
         // Answering mail with more mail would never end.

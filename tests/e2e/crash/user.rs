@@ -8,7 +8,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use qcr_client::{Error, Rpc};
 use qcr_proto::v1::{
-    AnswerRequest, ApprovalMode, Budget, Decision, GetSessionRequest, InputKind,
+    AnswerRequest, ApprovalMode, Budget, CancelRequest, Decision, GetSessionRequest, InputKind,
     ListSessionsRequest, PromptRequest, Session, SessionOptions, SessionState, SteerRequest,
     question,
 };
@@ -105,6 +105,11 @@ impl User {
         let request = GetSessionRequest { query: session.clone() };
         let found = self.call(request, |rpc, q| async move { rpc.sessions().get_session(q).await });
         let found = found?.unwrap().session.unwrap();
+        if self.random.u8(..40) == 0 {
+            let request = CancelRequest { session_id: session, ..Default::default() };
+            self.call(request, |rpc, q| async move { rpc.sessions().cancel(q).await })?.unwrap();
+            return None;
+        }
         // Sending faster than the daemon works would only make the end long.
         if !found.queued.is_empty() && found.state() != SessionState::Idle {
             return None;
@@ -121,13 +126,22 @@ impl User {
     fn send(&mut self, input: Sent) {
         let (session_id, input_id, text) =
             (input.session.clone(), input.name.clone(), input.name.clone());
+        // A session at rest keeps its key in memory alone, so a shell brings it each time.
+        let environment = self.api.new_session.environment.clone();
         let answered = if input.kind == InputKind::Steer {
-            let request = SteerRequest { session_id, input_id, text, environment: None };
+            let request = SteerRequest { session_id, input_id, text, environment };
             let sent = self.call(request, |rpc, q| async move { rpc.sessions().steer(q).await });
             sent.map(Result::unwrap).is_some()
         } else {
             let kind = input.kind.into();
-            let request = PromptRequest { session_id, input_id, text, kind, ..Default::default() };
+            let request = PromptRequest {
+                session_id,
+                input_id,
+                text,
+                kind,
+                environment,
+                ..Default::default()
+            };
             let sent = self.call(request, |rpc, q| async move { rpc.sessions().prompt(q).await });
             sent.map(Result::unwrap).is_some()
         };

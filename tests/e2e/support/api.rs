@@ -15,7 +15,7 @@ use super::{PATIENCE, World};
 pub struct Api {
     pub client: Client,
     runtime: Runtime,
-    new_session: CreateSessionRequest,
+    pub new_session: CreateSessionRequest,
 }
 
 impl Api {
