@@ -51,6 +51,7 @@ fn scope(balance: &Balance) -> &'static str {
     match balance.scope() {
         BudgetScope::Run => "run",
         BudgetScope::Session => "session",
+        BudgetScope::Schedule => "job",
         BudgetScope::Day => "day",
         BudgetScope::Unspecified => "other",
     }

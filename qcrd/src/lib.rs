@@ -7,6 +7,7 @@ mod a2a;
 mod activity;
 mod args;
 mod budgets;
+mod clock;
 mod daemon;
 mod error;
 mod grpc;

@@ -27,9 +27,9 @@ impl Parts {
     pub fn new(site: &Site) -> Self {
         let budgets = Arc::new(Budgets::new(site.clone()));
         let inbox = Arc::new(Inbox::new(site.clone()));
-        let schedules = Arc::new(Schedules::new(site.clone(), inbox.clone()));
         let worktrees = Arc::new(Worktrees::new(site.clone()));
         let teams = Arc::new(Teams::new(site.clone(), worktrees.clone()));
+        let schedules = Arc::new(Schedules::new(site.clone(), inbox.clone(), teams.clone()));
         let serve = Arc::new(Serve::new(site.clone()));
         let remote_agents = Arc::new(RemoteAgents::new(site.clone(), inbox.clone()));
         Self { budgets, schedules, inbox, worktrees, teams, serve, remote_agents }

@@ -9,7 +9,7 @@ use qcr_proto::v1::{
 };
 use serde_json::{Value, json};
 
-use crate::exit::Result;
+use crate::exit::{Error, Result};
 use crate::flags::Listing;
 use crate::output::{self, brief, line, note, table};
 
@@ -100,6 +100,8 @@ async fn update(client: &Client, Target { key, project }: Target, value: Option<
     let Shell { directory, environment } = Shell::current()?;
     let (name, unsets) =
         (brief(&key, 80), value.as_deref().is_none_or(|text| text.trim() == "default"));
+    let value = value.map(|text| crate::flags::budget::setting(&key, text)).transpose();
+    let value = value.map_err(|problem| Error::Failed(format!("{name}: {problem}")))?;
     let request =
         UpdateSettingRequest { directory, environment: Some(environment), key, value, project };
     let done = client

@@ -25,6 +25,23 @@ pub struct SessionBudgetArgs {
     max_session_tokens: Option<u64>,
 }
 
+/// What a scheduled job may spend in a day.
+#[derive(Args)]
+pub struct DailyBudgetArgs {
+    /// As --max-cost, for all of the job's runs from midnight to midnight [default: 20]
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars, allow_negative_numbers = true)]
+    max_daily_cost: Option<f64>,
+    /// As --max-tokens, for all of the job's runs from midnight to midnight [default: 20M]
+    #[arg(long, value_name = "N", value_parser = tokens, allow_negative_numbers = true)]
+    max_daily_tokens: Option<u64>,
+}
+
+impl DailyBudgetArgs {
+    pub fn budget(&self) -> Option<Budget> {
+        budget(self.max_daily_cost, self.max_daily_tokens)
+    }
+}
+
 impl BudgetArgs {
     pub fn budget(&self) -> Option<Budget> {
         budget(self.max_cost, self.max_tokens)
@@ -35,6 +52,23 @@ impl SessionBudgetArgs {
     pub fn budget(&self) -> Option<Budget> {
         budget(self.max_session_cost, self.max_session_tokens)
     }
+}
+
+/// A value for `qcr config set`: a budget's limit is read as the flags read it.
+pub fn setting(key: &str, text: String) -> Result<String, &'static str> {
+    match key.trim().split('.').collect::<Vec<_>>()[..] {
+        _ if ["default", "null"].contains(&text.trim()) => Ok(text),
+        ["budget", _, "cost"] => dollars(&text).map(|amount| amount.to_string()),
+        ["budget", _, "tokens"] => tokens(&text).map(|amount| amount.to_string()),
+        _ => Ok(text),
+    }
+}
+
+/// Such as "$5.00 or 5000000 tokens".
+pub fn describe(budget: Budget) -> String {
+    let tokens = budget.tokens.map(|tokens| format!("{tokens} tokens"));
+    Vec::from_iter(budget.cost_usd.map(qcr_client::show::dollars).into_iter().chain(tokens))
+        .join(" or ")
 }
 
 fn budget(cost_usd: Option<f64>, tokens: Option<u64>) -> Option<Budget> {

@@ -1,6 +1,6 @@
 //! Flags that several commands share. Doc comments here are the help text.
 
-mod budget;
+pub mod budget;
 
 use clap::{Args, ValueEnum};
 use qcr_client::show::parse_mode;

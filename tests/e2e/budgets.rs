@@ -4,7 +4,9 @@ use qcr_proto::v1::{Budget, PromptRequest};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::notifications::told;
 use crate::support::{Gate, Reply, Request, World, eventually, is_alive, signal};
+use crate::teams::{enabled, part, spawn};
 
 /// Each scripted reply is 110 tokens, which this makes one dollar.
 fn priced(budget: Value) -> World {
@@ -318,4 +320,73 @@ fn one_429_holds_back_all_on_that_key_and_the_attached_go_first() {
     ids.iter().chain([&refused]).for_each(|id| drop(world.qcr(&["session", "wait", id]).ok()));
     let prompt = |index| world.model.request(index).said_by("user").remove(0);
     assert!(prompt(4).ends_with("other key") && prompt(5).ends_with("attached"));
+}
+
+#[test]
+fn a_setting_takes_an_amount_as_the_flags_do() {
+    let world = World::new();
+    for (key, typed, saved) in
+        [("budget.day.cost", "$2", "2"), ("budget.run.tokens", "5M", "5000000")]
+    {
+        world.qcr(&["config", "set", key, typed]).ok();
+        assert_eq!(world.qcr(&["config", "get", key]).ok().trim().trim_end_matches(".0"), saved);
+        world.qcr(&["config", "set", key, "default"]).ok();
+    }
+}
+
+#[test]
+fn a_pause_on_the_days_budget_ends_with_the_day() {
+    let world = priced(json!({"day": {"cost": 1}}));
+    world.model.script([Reply::call("Now", json!({})), Reply::text("done")]);
+    let id = detach(&world, &[]);
+    assert_eq!(paused(&world, 1), 1);
+    world.qcr(&["daemon", "stop"]).ok();
+    let (database, midnight) = (world.database(), qcr_core::event::now() + 1_000);
+    database.execute("UPDATE spending SET at = at - 86400000", []).unwrap();
+    let sql = "UPDATE sessions SET summary = json_set(summary, '$.question.allowance.ends_at', ?)";
+    database.execute(sql, [midnight]).unwrap();
+    world.qcr(&["daemon", "start"]).ok();
+    world.model.request(1);
+    assert!(qcr_core::event::now() >= midnight);
+    world.qcr(&["session", "wait", &id]).ok();
+}
+
+#[test]
+fn what_a_deleted_sub_agent_spent_still_counts() {
+    let world = priced(json!({}));
+    let task = Reply::call("Task", json!({"task": "dig"}));
+    world.model.script([task, Reply::text("dug"), Reply::text("done")]);
+    world.qcr(&["-p", "go", "--max-session-cost", "3"]).ok();
+    let all = world.qcr(&["session", "list", "--all", "--json"]).json();
+    let child = all.as_array().unwrap().iter().find(|it| it["parent_id"].is_string()).unwrap();
+    world.qcr(&["session", "delete", child["id"].as_str().unwrap()]).ok();
+    world.kill_daemon();
+    assert!(world.qcr(&["-c", "-p", "more"]).exits(3).stderr.contains("($3.00 spent)"));
+}
+
+#[test]
+fn a_team_at_its_budget_is_one_notification_and_one_no_stops_it_all() {
+    let world = enabled(priced(json!({})));
+    world.qcr(&["config", "set", "notify.command", r#"cat >>"$HOME/told""#]).ok();
+    let (names, gate) = (["ann", "bob", "cy"], Gate::default());
+    for name in names {
+        part(
+            &world,
+            name,
+            [Reply::stream().wait(&gate).calling(0, "a", "Now", "{}").finish("tool_calls")],
+        );
+    }
+    part(&world, "lead", [Reply::calls(names.map(spawn))]);
+    let lead = detach(&world, &["--max-cost", "3"]);
+    world.model.request(4);
+    eventually("an idle lead", || (world.sessions()[0]["state"] == "idle").then_some(()));
+    gate.open();
+    assert_eq!(paused(&world, 3), 5);
+    told(&world, 1);
+
+    world.qcr(&["deny", world.question()["id"].as_str().unwrap()]).ok();
+    world.qcr(&["session", "wait", &lead]).exits(3);
+    assert_eq!(paused(&world, 0), 5);
+    assert_eq!(told(&world, 1).iter().filter(|told| told["kind"] == "pause").count(), 1);
+    assert!(world.inbox().iter().all(|item| item["session_id"] == lead));
 }

@@ -70,6 +70,7 @@ fn rows(session: &Session, balances: &[Balance], width: usize) -> Vec<Row> {
 fn balance(balance: &Balance) -> (Cow<'static, str>, Cow<'static, str>) {
     let name = match balance.scope() {
         BudgetScope::Run => t!("cost.run_budget"),
+        BudgetScope::Schedule => t!("cost.job_budget"),
         BudgetScope::Day => t!("cost.day_budget"),
         BudgetScope::Session | BudgetScope::Unspecified => t!("cost.session_budget"),
     };

@@ -6,6 +6,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::id::InputId;
 
+/// Why a turn ends after a no.
+pub const STOPPED: &str = "stopped at a budget; to go on, raise it and send another prompt";
+
 /// Whichever limit is reached first counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -33,7 +36,8 @@ pub struct Run {
     pub id: InputId,
     pub started_at: i64,
     pub budget: Option<Budget>,
-    pub is_scheduled: bool,
+    /// The schedule that began it.
+    pub schedule: Option<String>,
     pub has_until: bool,
 }
 
@@ -42,6 +46,9 @@ pub struct Run {
 pub struct Allowance {
     pub account: String,
     pub renewals: u32,
+    /// When the account closes, as a day's does at midnight.
+    #[serde(default)]
+    pub ends_at: Option<i64>,
 }
 
 /// Whether a model may be asked.
@@ -49,6 +56,8 @@ pub struct Allowance {
 pub struct Funds {
     /// The allowance that is used up, and the same in words.
     pub used_up: Option<(Allowance, String)>,
+    /// A person has said no to more of it, in another session of the same run.
+    pub is_declined: bool,
     /// For the user, once.
     pub warning: Option<String>,
 }

@@ -59,6 +59,11 @@ impl Steps {
         self.until(|board| board.holds == 0).await;
     }
 
+    /// Returns at a moment when the session has no step under way, and so no background job.
+    pub async fn rested(&self, session: &SessionId) {
+        self.until(|board| board.open.values().all(|(id, _)| id != session)).await;
+    }
+
     /// The sessions that have a step under way, each once.
     pub fn busy(&self) -> Vec<SessionId> {
         let mut ids: Vec<_> = self.0.borrow().open.values().map(|(id, _)| id.clone()).collect();

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use qcr_core::budget::Budget;
-use qcr_core::event::Origin;
 use qcr_core::id::{InputId, SessionId};
 use qcr_core::settings::BudgetSettings;
 use qcr_core::state::Summary;
+use qcr_store::budgets::Spender;
+use qcr_store::schedules::Schedule;
+use qcr_store::{Store, StoreError};
 
 use crate::sessions::records::usage::start_of;
 use crate::sessions::{SessionError, Sessions};
@@ -20,6 +22,8 @@ pub type Lineage = Vec<(SessionId, Arc<Summary>)>;
 pub enum Scope {
     Run,
     Session,
+    /// One schedule's, for a day.
+    Schedule,
     Day,
 }
 
@@ -28,11 +32,11 @@ pub struct Account {
     name: String,
     pub scope: Scope,
     pub limit: Budget,
-    /// This session's requests count, and its descendants'. With none, everyone's do.
-    pub owner: Option<SessionId>,
+    pub spender: Spender,
     pub since: i64,
+    pub ends_at: Option<i64>,
     /// The turn that began at that time.
-    pub turn: Option<InputId>,
+    pub turn: Option<(SessionId, InputId)>,
 }
 
 impl Account {
@@ -43,19 +47,12 @@ impl Account {
     }
 }
 
-pub fn parent(summary: &Summary) -> Option<&SessionId> {
-    match &summary.origin {
-        Origin::Parent { session, .. } | Origin::Teammate { lead: session, .. } => Some(session),
-        Origin::Person | Origin::Schedule(_) | Origin::Agent => None,
-    }
-}
-
 /// It stops short of a session that was deleted.
 pub fn lineage(sessions: &Sessions, id: &SessionId) -> Result<Lineage, SessionError> {
     let (mut lineage, mut next) = (Lineage::new(), Some(id.clone()));
     while let Some(id) = next.filter(|id| lineage.iter().all(|(seen, _)| seen != id)) {
         let Some(summary) = sessions.summary(&id)? else { break };
-        next = parent(&summary).cloned();
+        next = summary.parent().cloned();
         lineage.push((id, summary));
     }
     Ok(lineage)
@@ -65,28 +62,30 @@ pub fn lineage(sessions: &Sessions, id: &SessionId) -> Result<Lineage, SessionEr
 pub fn of(
     lineage: &[(SessionId, Arc<Summary>)],
     settings: &BudgetSettings,
-    zone: impl FnOnce() -> TimeZone,
-) -> Vec<Account> {
+    zone: impl Fn() -> TimeZone,
+    store: &Store,
+) -> Result<Vec<Account>, StoreError> {
     let mut accounts = Vec::new();
     for (index, (id, summary)) in lineage.iter().enumerate() {
         let is_root = index + 1 == lineage.len();
-        let owner = || Some(id.clone());
+        let spender = || Spender::Session(id.clone());
         if let Some(run) = &summary.run {
             let limits = match run.budget.and_then(Budget::if_set) {
                 Some(own) => [Some(own), None, None],
                 None => [
                     settings.run.if_set().filter(|_| is_root),
-                    run.is_scheduled.then(|| settings.for_schedule()),
-                    (run.has_until && !run.is_scheduled).then(|| settings.for_until()),
+                    run.schedule.is_some().then(|| settings.for_schedule()),
+                    (run.has_until && run.schedule.is_none()).then(|| settings.for_until()),
                 ],
             };
             accounts.extend(limits.into_iter().flatten().map(|limit| Account {
                 name: format!("run/{id}/{}", run.id),
                 scope: Scope::Run,
                 limit,
-                owner: owner(),
+                spender: spender(),
                 since: run.started_at,
-                turn: Some(run.id.clone()),
+                ends_at: None,
+                turn: Some((id.clone(), run.id.clone())),
             }));
         }
         let default = settings.session.if_set().filter(|_| is_root);
@@ -94,19 +93,42 @@ pub fn of(
             name: format!("session/{id}"),
             scope: Scope::Session,
             limit,
-            owner: owner(),
+            spender: spender(),
             since: summary.created_at,
+            ends_at: None,
             turn: None,
         }));
     }
+    if let Some(id) = lineage.iter().rev().find_map(|(_, summary)| summary.run_schedule()) {
+        let limit = schedule_day(&store.schedule(id)?.unwrap_or_default(), settings);
+        let day = day(limit, Timestamp::now(), &zone());
+        let (name, spender) =
+            (format!("schedule/{id}/{}", day.name), Spender::Schedule(id.clone()));
+        accounts.push(Account { name, scope: Scope::Schedule, spender, ..day });
+    }
     accounts.extend(settings.day.if_set().map(|limit| day(limit, Timestamp::now(), &zone())));
-    accounts
+    Ok(accounts)
+}
+
+/// What all of a schedule's runs may spend in a day.
+pub fn schedule_day(schedule: &Schedule, settings: &BudgetSettings) -> Budget {
+    let own = schedule.day_budget.and_then(Budget::if_set);
+    own.unwrap_or_else(|| settings.for_schedule_day(schedule.terms.budget))
 }
 
 fn day(limit: Budget, now: Timestamp, zone: &TimeZone) -> Account {
     let today = zone.to_datetime(now).date();
     let (name, since) = (format!("day/{today}"), start_of(today, zone).unwrap_or_default());
-    Account { name, scope: Scope::Day, limit, owner: None, since, turn: None }
+    let ends_at = today.tomorrow().ok().and_then(|tomorrow| start_of(tomorrow, zone));
+    Account {
+        name,
+        scope: Scope::Day,
+        limit,
+        spender: Spender::Everyone,
+        since,
+        ends_at,
+        turn: None,
+    }
 }
 
 #[cfg(test)]
@@ -121,5 +143,6 @@ mod tests {
         let (late, early) = (account("2026-03-01T14:59:59Z"), account("2026-03-01T15:00:00Z"));
         assert_eq!((&*late.name, &*early.name), ("day/2026-03-01", "day/2026-03-02"));
         assert_eq!(early.since, at("2026-03-01T15:00:00Z").as_millisecond());
+        assert_eq!(late.ends_at, Some(early.since));
     }
 }

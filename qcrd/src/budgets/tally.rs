@@ -1,13 +1,10 @@
 //! What has been spent from an account: a running sum over the ledger.
 
-use std::collections::HashMap;
-
 use qcr_core::budget::{Allowance, Budget};
-use qcr_core::id::SessionId;
 use qcr_store::budgets::Share;
+use qcr_store::{Store, StoreError};
 
-use super::accounts::{Account, Scope, lineage};
-use crate::sessions::{SessionError, Sessions};
+use super::accounts::{Account, Scope};
 
 /// Dollars for a million tokens of unknown price, where money is the only limit. It errs high.
 const ASSUMED_PRICE: f64 = 10.0;
@@ -32,7 +29,6 @@ pub struct Tally {
     /// The account's renewals and beginning that the sums are for.
     basis: Option<(u32, i64)>,
     last_request: i64,
-    counts: HashMap<SessionId, bool>,
     cost: f64,
     tokens: u64,
     unpriced_tokens: u64,
@@ -41,39 +37,23 @@ pub struct Tally {
 
 impl Tally {
     /// Reads only what the ledger has gained since the last time.
-    pub fn balance(
-        &mut self,
-        sessions: &Sessions,
-        account: Account,
-    ) -> Result<Balance, SessionError> {
-        let (store, key) = (sessions.store(), account.key());
+    pub fn balance(&mut self, store: &Store, account: Account) -> Result<Balance, StoreError> {
+        let key = account.key();
         let (renewals, renewed_after) = store.renewals(&key)?;
         let basis = Some((renewals, account.since));
         if self.basis != basis {
-            let turn = account.owner.as_ref().zip(account.turn.as_ref());
+            let turn = account.turn.as_ref().map(|(session, turn)| (session, turn));
             let last_request = store.last_request_before(account.since, turn)?.max(renewed_after);
             *self = Self { basis, last_request, ..Self::default() };
         }
-        loop {
-            let shares = store.shares_after(self.last_request)?;
-            let Some(last) = shares.iter().map(|share| share.last_request).max() else { break };
-            // All that can fail comes first, so that no page is added twice.
-            for Share { session, .. } in &shares {
-                if let Some(owner) = &account.owner
-                    && !self.counts.contains_key(session)
-                {
-                    let counts = lineage(sessions, session)?.iter().any(|(id, _)| id == owner);
-                    self.counts.insert(session.clone(), counts);
-                }
-            }
-            shares.iter().for_each(|share| self.add(share));
-            self.last_request = last;
+        for share in store.shares_after(self.last_request, &account.spender) {
+            self.add(&share?);
         }
-        let Account { scope, limit, .. } = account;
+        let Account { scope, limit, ends_at, .. } = account;
         let unpriced = if limit.tokens.is_none() { self.unpriced_tokens } else { 0 };
         Ok(Balance {
             scope,
-            allowance: Allowance { account: key, renewals },
+            allowance: Allowance { account: key, renewals, ends_at },
             limit,
             cost: self.cost + unpriced as f64 * ASSUMED_PRICE / 1e6,
             tokens: self.tokens,
@@ -82,14 +62,12 @@ impl Tally {
     }
 
     fn add(&mut self, share: &Share) {
-        if self.counts.get(&share.session) == Some(&false) {
-            return;
-        }
         let plus = |sum: u64, more: u64| {
             sum.saturating_add(more).saturating_add(share.uncounted * ASSUMED_TOKENS)
         };
-        self.cost += share.cost;
-        self.tokens = plus(self.tokens, share.tokens);
+        self.last_request = share.last_request;
+        self.cost += share.usage.cost;
+        self.tokens = plus(self.tokens, share.usage.input.saturating_add(share.usage.output));
         self.unpriced_tokens = plus(self.unpriced_tokens, share.unpriced_tokens);
         self.has_uncounted |= share.uncounted > 0;
     }
@@ -107,6 +85,7 @@ impl Balance {
         let whose = match self.scope {
             Scope::Run => "this run's",
             Scope::Session => "this session's",
+            Scope::Schedule => "this job's daily",
             Scope::Day => "today's",
         };
         let about = if self.is_estimate { "an estimated " } else { "" };

@@ -31,6 +31,7 @@ fn balance(balance: &Balance) -> v1::Balance {
     let scope = match balance.scope {
         Scope::Run => BudgetScope::Run,
         Scope::Session => BudgetScope::Session,
+        Scope::Schedule => BudgetScope::Schedule,
         Scope::Day => BudgetScope::Day,
     };
     v1::Balance {

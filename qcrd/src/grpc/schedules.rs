@@ -28,7 +28,9 @@ impl ScheduleService for Service {
         let draft = draft(schedule_id, spec.unwrap_or_default())?;
         let shell = environment.map(decode::env).unwrap_or_default();
         let made = self.0.create(draft, &shell, decode::choices(options)?).await?;
-        Ok(Response::new(v1::CreateScheduleResponse { schedule: Some(self.schedule(made)?) }))
+        let [run_budget, day_budget] = self.0.budgets(&made)?.map(budgets::encode).map(Some);
+        let schedule = Some(self.schedule(made)?);
+        Ok(Response::new(v1::CreateScheduleResponse { schedule, run_budget, day_budget }))
     }
 
     async fn list_schedules(
@@ -104,6 +106,7 @@ impl Service {
                 session_id: schedule.session.unwrap_or_default().to_string(),
                 directory: schedule.directory.display().to_string(),
                 budget: schedule.terms.budget.map(budgets::encode),
+                day_budget: schedule.day_budget.map(budgets::encode),
                 until: schedule.terms.until,
                 condition: schedule.condition,
                 watch: schedule.watch,
@@ -178,6 +181,7 @@ fn draft(id: String, spec: v1::ScheduleSpec) -> Result<Schedule, Status> {
         session: session(spec.session_id),
         directory: spec.directory.into(),
         terms: Terms { budget, until, ..Terms::default() },
+        day_budget: budgets::decode(spec.day_budget)?,
         condition: spec.condition,
         watch: spec.watch,
         ..Schedule::default()

@@ -115,6 +115,7 @@ impl SessionService for Service {
                 SessionState::Unspecified | SessionState::Damaged => None,
             },
             only_started_by_person: request.only_started_by_person,
+            with_latest_runs: request.with_latest_runs,
             only_damaged: request.state() == SessionState::Damaged,
             after: decode::page_token(&request.page_token)?,
         };

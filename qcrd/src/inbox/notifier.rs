@@ -10,6 +10,7 @@ use qcr_core::env::Env;
 use qcr_core::event::{Origin, now};
 use qcr_core::id::SessionId;
 use qcr_core::state::Status;
+use qcr_store::inbox::Work;
 
 use super::channels::{Channels, Failure};
 use super::message::Message;
@@ -62,7 +63,16 @@ impl Inbox {
             .iter()
             .filter(|(topic, then)| at - *then > QUIET_MS && !topics.contains(topic.as_str()));
         let stale: Vec<_> = stale.map(|(topic, _)| topic.as_str()).collect();
+        // One answer serves all who wait on a budget, so the first speaks for them.
+        let mut budgets = HashSet::new();
+        items.retain(|item| match &item.about {
+            About::Question(asked) => {
+                asked.allowance.as_ref().is_none_or(|it| budgets.insert(it.account.clone()))
+            }
+            _ => true,
+        });
         items.retain(|item| self.is_due(item, told.get(topic(item)).copied(), at));
+        items.retain(|item| !self.awaits_team(&sessions, item));
         if items.is_empty() {
             return Ok(());
         }
@@ -98,6 +108,21 @@ impl Inbox {
                 told_at.is_none_or(is_newer) && !is_watched && (work.failed || !goes_on)
             }
         }
+    }
+
+    /// A lead ends its turn to wait for its team, which is not yet the end of the work.
+    fn awaits_team(&self, sessions: &Sessions, item: &Item) -> bool {
+        let About::Work(Work { session: lead, failed: false, .. }) = &item.about else {
+            return false;
+        };
+        let store = &self.site.store;
+        let team = store.leads_team(lead).and_then(|leads| match leads {
+            true => Ok([store.owned_by(lead)?, Vec::from_iter(store.session(lead)?)].concat()),
+            false => Ok(Vec::new()),
+        });
+        let team = team.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
+        let mut members = team.into_iter().map(|row| sessions.view(row));
+        members.any(|view| !view.damaged && view.summary.status() != Status::Idle)
     }
 
     async fn deliver(&self, sessions: &Sessions, item: &Item) {

@@ -6,18 +6,22 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use qcr_core::agent::{Command, CommandError};
+use qcr_core::env::Env;
 use qcr_core::event::{Entry, Event, Input, InputKind, Outcome, Terms, now};
 use qcr_core::gate::Mode;
 use qcr_core::id::InputId;
 use qcr_core::message::Usage;
 use qcr_core::state::Summary;
+use qcr_store::budgets::Spender;
 use qcr_store::schedules::{Run, Schedule};
 
-use super::{home, plan};
-use crate::sessions::{SessionError, Sessions};
+use super::{aftermath, home, plan};
+use crate::sessions::{Following, SessionError, Sessions};
+use crate::teams::Teams;
 
 pub struct Ending {
-    pub result: (Outcome, String, Usage),
+    pub outcome: Outcome,
+    pub reason: String,
     /// When the run may have changed files: all its time but for waiting on the model or a person.
     pub busy: Vec<Range<i64>>,
     pub had_turn: bool,
@@ -36,10 +40,11 @@ pub fn lacks_key(
 /// Fails only if trying again later may help.
 pub async fn run(
     sessions: &Arc<Sessions>,
+    teams: &Teams,
     schedule: &Schedule,
     run: &Run,
 ) -> Result<Ending, SessionError> {
-    match attend(sessions, schedule, run).await {
+    match attend(sessions, teams, schedule, run).await {
         Err(
             error @ (SessionError::Exiting
             | SessionError::Store(_)
@@ -50,30 +55,66 @@ pub async fn run(
     }
 }
 
+/// All that the schedule has spent since the run began.
+pub fn cost(sessions: &Sessions, schedule: &Schedule, run: &Run) -> Result<Usage, SessionError> {
+    let mut usage = Usage::default();
+    for share in sessions.store().shares_after(run.ledger, &Spender::Schedule(schedule.id.clone()))
+    {
+        usage += share?.usage;
+    }
+    Ok(usage)
+}
+
 async fn attend(
     sessions: &Arc<Sessions>,
+    teams: &Teams,
     schedule: &Schedule,
     run: &Run,
 ) -> Result<Ending, SessionError> {
     let id = run.session.clone().unwrap_or_default();
+    let mut env = None;
     if schedule.session.is_none() && run.after.is_none() {
-        let env = home::env(sessions, schedule)?.variables;
-        sessions.create(home::fresh_session(schedule, id.clone(), &env))?;
+        let own = home::env(sessions, schedule)?;
+        sessions.create(home::fresh_session(schedule, id.clone(), &own.variables))?;
+        // A session that was made just before a crash has lost it.
+        env = own.is_whole.then(|| Env::clone(&own.variables));
     }
     let session = sessions.hold(&id)?;
     let input = input(schedule, run, session.feed.live().summary.situation.mode);
     let input_id = input.id.clone();
-    let after = sessions.send(&id, |respond| Command::Submit { input, env: None, respond }).await?;
+    let after = sessions.send(&id, |respond| Command::Submit { input, env, respond }).await?;
     sessions.store().change_schedule(&schedule.id, |schedule| {
         if let Some(run) = &mut schedule.open {
             (run.after, run.details, run.reason) = (Some(after), String::new(), String::new());
         }
+        schedule.last_session = Some(id.clone());
         None
     })?;
     let feed = &session.feed;
     feed.until(|live| live.damaged || live.deleted || !has(&live.summary, &input_id)).await;
 
-    let (mut cursor, mut reader) = (after, Reader::new(run, input_id));
+    let mut ending = read_turn(sessions, &session, after, run, input_id.clone())?;
+    if aftermath::outlast(sessions, teams, &session, (schedule, run)).await? {
+        ending.busy.extend(ending.busy.last().map(|span| span.end..now()));
+        let summary = feed.live().summary.clone();
+        let is_own = summary.run.as_ref().is_some_and(|run| run.id == input_id);
+        if let Some(last) =
+            summary.last.clone().filter(|_| is_own && ending.outcome == Outcome::Done)
+        {
+            (ending.outcome, ending.reason) = last;
+        }
+    }
+    Ok(ending)
+}
+
+fn read_turn(
+    sessions: &Sessions,
+    session: &Following,
+    mut cursor: u64,
+    run: &Run,
+    input: InputId,
+) -> Result<Ending, SessionError> {
+    let mut reader = Reader::new(run, input);
     loop {
         let entries = sessions.store().events_after(&session.row, cursor, u64::MAX)?;
         cursor = entries.last().ok_or(SessionError::Crashed)?.cursor;
@@ -135,7 +176,8 @@ impl Reader {
                 self.rest(at..at);
                 let busy = std::mem::take(&mut self.busy);
                 return Some(Ending {
-                    result: (end.outcome, end.reason, end.usage),
+                    outcome: end.outcome,
+                    reason: end.reason,
                     busy,
                     had_turn: true,
                 });
@@ -154,6 +196,6 @@ impl Reader {
 impl Ending {
     fn without_turn(run: &Run, outcome: Outcome, reason: String) -> Self {
         let busy = Vec::from_iter(Some(run.started_at..now()));
-        Self { result: (outcome, reason, Usage::default()), busy, had_turn: false }
+        Self { outcome, reason, busy, had_turn: false }
     }
 }

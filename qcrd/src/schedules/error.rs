@@ -32,7 +32,7 @@ pub enum ScheduleError {
     LongPrompt,
     #[error("nothing would fire this job; give a schedule, or files to watch")]
     NoTrigger,
-    #[error("a sub-agent's session takes no schedules; use its parent's")]
+    #[error("a sub-agent or teammate cannot schedule work; use the session that it works for")]
     SubAgent,
     #[error("cannot save the job's environment: {0}; check the runtime directory")]
     Environment(io::Error),

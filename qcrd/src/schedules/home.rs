@@ -4,14 +4,18 @@ use std::sync::Arc;
 
 use qcr_core::env::{Env, TRUST_VARIABLE};
 use qcr_core::event::{Options, Origin};
+use qcr_core::gate::Mode;
 use qcr_core::id::SessionId;
 use qcr_core::state::Status;
+use qcr_core::tool::Context;
 use qcr_store::schedules::Schedule;
 
 use super::ScheduleError;
-use crate::sessions::{Choices, ModelChoice, NewSession, SessionEnv, SessionError, Sessions};
+use crate::sessions::{
+    Choices, ModelChoice, NewSession, SessionEnv, SessionError, Sessions, child_env,
+};
 
-/// Names the file with the environment of a schedule that has no session.
+/// Stands for the session of a schedule that has none, in the names of its files.
 fn own_file(schedule: &Schedule) -> SessionId {
     format!("schedule-{}", schedule.id).into()
 }
@@ -44,7 +48,17 @@ pub fn keep_env(
 pub fn release_env(sessions: &Sessions, schedule: &Schedule) -> Result<(), SessionError> {
     let environments = sessions.environments();
     match &schedule.session {
-        None => environments.unsave(&own_file(schedule)),
+        None => {
+            environments.unsave(&own_file(schedule));
+            // The sandbox's /tmp.
+            let outputs = sessions.workshop().outputs(&own_file(schedule));
+            if outputs.exists() {
+                std::fs::remove_dir_all(&outputs).map_err(|source| SessionError::OutputsLeft {
+                    path: outputs.display().to_string(),
+                    source,
+                })?;
+            }
+        }
         Some(id) if sessions.view(sessions.row(id)?).summary.status() == Status::Idle => {
             environments.remember(id, environments.get(id)?);
             environments.unsave(id);
@@ -52,6 +66,22 @@ pub fn release_env(sessions: &Sessions, schedule: &Schedule) -> Result<(), Sessi
         Some(_) => {}
     }
     Ok(())
+}
+
+/// What its `--if` command runs in. It is confined if a model that edits its files is.
+pub fn context(sessions: &Sessions, schedule: &Schedule) -> Result<Context, SessionError> {
+    let (workshop, env) = (sessions.workshop(), env(sessions, schedule)?.variables);
+    let id = schedule.session.clone().unwrap_or_else(|| own_file(schedule));
+    let usual = sessions.summary(&id)?.map(|summary| summary.situation.mode);
+    let mode = match (schedule.terms.mode.or(schedule.options.mode).or(usual), usual) {
+        (Some(Mode::Auto), _) => Mode::Auto,
+        (_, Some(Mode::Workspace)) => Mode::Workspace,
+        (own, _) => own.unwrap_or_default(),
+    };
+    let places = workshop.new_places(&id, &schedule.directory, &env)?;
+    let settings = workshop.settings(Some(&schedule.directory), &env)?;
+    let env = child_env(&places, &env, &settings);
+    Ok(Context { settings: settings.into(), ..Context::new(places.into(), env.into(), mode) })
 }
 
 pub fn fresh_session(schedule: &Schedule, id: SessionId, env: &Env) -> NewSession {

@@ -7,24 +7,26 @@ use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::OptionFuture;
 use qcr_core::backoff::growing_delay;
-use qcr_core::env::Env;
 use qcr_core::event::{Outcome, now};
+use qcr_core::id::SessionId;
 use qcr_core::message::Usage;
 use qcr_core::state::Status;
+use qcr_core::steps::{Kind, Step};
 use qcr_core::text::one_line;
 use qcr_store::schedules::{Fate, Run, Schedule, Standing};
 
 use super::condition::{self, Check};
 use super::errand::{self, Ending};
-use super::watch::{Patterns, Watch};
-use super::when::{MINUTE, When};
+use super::watch::{Patterns, Watch, WatchError};
+use super::when::When;
 use super::{DISABLE_VARIABLE, ScheduleError, home, is_disabled, plan};
+use crate::clock::doze;
 use crate::inbox::Inbox;
-use crate::sessions::{SessionError, Sessions, child_env};
+use crate::sessions::{SessionError, Sessions};
+use crate::teams::Teams;
 
 const NAMED_FILES: usize = 50;
 
@@ -34,6 +36,7 @@ pub struct Keeper {
     pub id: String,
     pub sessions: Arc<Sessions>,
     pub inbox: Arc<Inbox>,
+    pub teams: Arc<Teams>,
     pub watch: Option<Watch>,
     /// Changed files whose run could not be stored yet.
     pub changed: BTreeSet<PathBuf>,
@@ -69,7 +72,12 @@ impl Keeper {
     async fn step(&mut self) -> Result<bool> {
         let Some(schedule) = self.sessions.store().schedule(&self.id)? else { return Ok(false) };
         let (when, is_active) = (plan::when(&schedule)?, schedule.standing == Standing::Active);
-        if is_active && self.watch.is_none() && !schedule.watch.is_empty() {
+        let watches = is_active && !schedule.watch.is_empty();
+        if schedule.checking.is_some() {
+            self.conclude(Check::CutOff, String::new())?;
+        } else if watches && schedule.open.is_none() && !schedule.directory.is_dir() {
+            return Err(WatchError::Gone.into());
+        } else if watches && self.watch.is_none() {
             let patterns = Patterns::new(&schedule.directory, &schedule.watch)?;
             self.watch = Some(Watch::start(patterns).await?);
         } else if let Some(run) = &schedule.open {
@@ -106,21 +114,29 @@ impl Keeper {
         }
     }
 
-    /// If the schedule's session is at work, waits until it is not, and says no.
+    /// If the schedule's session or its team is at work, waits until it is not, and says no. A run
+    /// would otherwise put that team under its own budget.
     async fn is_free(&self, schedule: &Schedule, when: &When) -> Result<bool> {
         let Some(id) = &schedule.session else { return Ok(true) };
         let view = self.sessions.view(self.sessions.row(id)?);
-        if view.damaged || view.summary.status() == Status::Idle {
+        let team = self.teams.overview(id).map_err(SessionError::from)?;
+        if view.damaged || view.summary.status() == Status::Idle && !team.is_busy {
             return Ok(true);
         }
         let session = self.sessions.hold(id)?;
+        let rest = async {
+            session.feed.until(|live| live.damaged || live.summary.status() == Status::Idle).await;
+            self.teams.rest(id).await
+        };
         tokio::select! {
-            () = session.feed.until(|live| live.damaged || live.summary.status() == Status::Idle) => Ok(false),
+            rested = rest => Ok(rested.map(|()| false)?),
             Err(error) = self.skip_meanwhile(when, "the session was busy") => Err(error),
         }
     }
 
+    /// The firing is used up before its condition is tried, so that never runs twice for it.
     async fn fire(&mut self, schedule: &Schedule, when: &When) -> Result {
+        let _restart_waits = self.begin_step().await;
         let time = now();
         if let Some(watch) = &mut self.watch {
             self.changed.extend(watch.take().await?);
@@ -128,59 +144,80 @@ impl Keeper {
         if self.changed.is_empty() && !plan::is_due(schedule, time) {
             return Ok(());
         }
-        let env = home::env(&self.sessions, schedule)?.variables;
-        let check = match &schedule.condition {
-            Some(line) if !is_disabled(&env) => self.check(schedule, line, &env).await,
-            _ => Check::Met(String::new()),
-        };
-        if let Some(watch) = self.watch.as_mut().filter(|_| schedule.condition.is_some()) {
-            watch.busy = Vec::from_iter(Some(time..now()));
-        }
+        let is_disabled = is_disabled(&home::env(&self.sessions, schedule)?.variables);
+        let ledger = self.sessions.store().last_request_before(i64::MAX, None)?;
+        let unsure =
+            self.watch.as_ref().map(|watch| &watch.unsure - &self.changed).unwrap_or_default();
+        let details = listing("These changed during earlier runs, by you or by the user:", &unsure)
+            + &listing("These files changed:", &self.changed);
         let changed = self.sessions.store().change_schedule(&self.id, |schedule| {
             if schedule.standing != Standing::Active {
                 return Vec::new();
             }
             let asleep = "qcrd was not running, or the machine was asleep";
             let mut rows = Vec::from_iter(plan::catch_up(schedule, when, time, asleep));
-            let run = plan::take_firing(schedule, when, time);
-            match &check {
-                _ if is_disabled(&env) => {
-                    let reason = format!("{DISABLE_VARIABLE} is set");
-                    rows.push(plan::tally(schedule, run, Fate::Skipped, &reason, time));
-                }
-                Check::Met(output) => {
-                    plan::open(schedule, Run { details: details(&self.changed, output), ..run });
-                }
-                Check::Unmet => {
-                    schedule.failures = 0;
-                    rows.push(plan::tally(schedule, run, Fate::Unmet, "", time));
-                }
-                Check::Broken(reason) => {
-                    plan::open(schedule, run);
-                    let failed = (Outcome::Failed, reason.clone(), Usage::default());
-                    rows.extend(plan::close(schedule, failed, now()));
-                }
+            let run = Run { ledger, ..plan::take_firing(schedule, when, time) };
+            if is_disabled {
+                let reason = format!("{DISABLE_VARIABLE} is set");
+                rows.push(plan::tally(schedule, run, Fate::Skipped, &reason, time));
+            } else if schedule.condition.is_some() {
+                schedule.checking = Some(run);
+            } else {
+                plan::open(schedule, Run { details: details.trim().into(), ..run });
             }
             rows
         })?;
         self.changed.clear();
-        match (changed, check) {
-            (Some(schedule), Check::Broken(reason)) => {
-                self.tell_of_trouble(&schedule, Some(&reason))
+        let is_checking = changed.is_some_and(|schedule| schedule.checking.is_some());
+        let Some(line) = schedule.condition.as_ref().filter(|_| is_checking) else { return Ok(()) };
+        let check = match home::context(&self.sessions, schedule) {
+            Ok(cx) => condition::check(line, &cx).await,
+            Err(error) => Check::Broken(error.to_string()),
+        };
+        if let Some(watch) = &mut self.watch {
+            watch.busy = Vec::from_iter(Some(time..now()));
+        }
+        self.conclude(check, details)
+    }
+
+    async fn begin_step(&self) -> Step {
+        loop {
+            match self.sessions.steps().try_begin(&SessionId::default(), Kind::Once) {
+                Some(step) => return step,
+                None => self.sessions.steps().released().await,
             }
-            _ => Ok(()),
         }
     }
 
-    async fn check(&self, schedule: &Schedule, line: &str, env: &Env) -> Check {
-        let (workshop, directory) = (self.sessions.workshop(), &schedule.directory);
-        let prepared =
-            workshop.new_places(&Default::default(), directory, env).and_then(|places| {
-                Ok(child_env(&places, env, &workshop.settings(Some(directory), env)?))
-            });
-        match prepared {
-            Ok(env) => condition::check(line, directory, &env).await,
-            Err(error) => Check::Broken(error.to_string()),
+    /// Deals with the firing whose condition was tried.
+    fn conclude(&self, check: Check, details: String) -> Result {
+        const CUT_OFF: &str = "the --if command was interrupted, and may have partly run";
+        let mut failure = None;
+        let changed = self.sessions.store().change_schedule(&self.id, |schedule| {
+            let run = schedule.checking.take()?;
+            let reason = match check {
+                Check::Met(output) => {
+                    plan::open(schedule, Run { details: (details + &output).trim().into(), ..run });
+                    return None;
+                }
+                Check::Unmet => {
+                    schedule.failures = 0;
+                    return Some(plan::tally(schedule, run, Fate::Unmet, "", now()));
+                }
+                Check::CutOff if !schedule.once => {
+                    return Some(plan::tally(schedule, run, Fate::Skipped, CUT_OFF, now()));
+                }
+                // With no firing to come, the user must hear of it.
+                Check::CutOff => CUT_OFF.into(),
+                Check::Broken(reason) => reason,
+            };
+            failure = Some(reason.clone());
+            plan::open(schedule, run);
+            plan::close(schedule, (Outcome::Failed, reason, Usage::default()), now())
+        })?;
+        match changed.zip(failure) {
+            Some((schedule, reason)) => self.tell_of_trouble(&schedule, Some(&reason)),
+            None => Ok(()),
         }
     }
 
@@ -199,15 +236,18 @@ impl Keeper {
                 })?;
                 doze(None).await;
             }
-            Ok::<_, ScheduleError>(errand::run(&self.sessions, schedule, run).await?)
+            Ok::<_, ScheduleError>(errand::run(&self.sessions, &self.teams, schedule, run).await?)
         };
-        let Ending { result, busy, had_turn } = tokio::select! {
+        let Ending { outcome, reason, busy, had_turn } = tokio::select! {
             ending = work => ending?,
             Err(error) = self.skip_meanwhile(when, "the run before had not ended") => return Err(error),
         };
-        self.watch.iter_mut().for_each(|watch| watch.busy.clone_from(&busy));
+        if let Some(watch) = &mut self.watch {
+            (watch.busy, watch.unsure) = (busy, BTreeSet::new());
+        }
         // The end of a turn reaches the inbox by itself.
-        let untold = (!had_turn && result.0 == Outcome::Failed).then(|| result.1.clone());
+        let untold = (!had_turn && outcome == Outcome::Failed).then(|| reason.clone());
+        let result = (outcome, reason, errand::cost(&self.sessions, schedule, run)?);
         let closed = self
             .sessions
             .store()
@@ -262,7 +302,7 @@ impl Keeper {
 
     fn tell_of_pause(&self, schedule: &Schedule, reason: &str) -> Result {
         let text = format!("is paused: {reason}. Go on with `qcr cron resume {}`.", self.id);
-        self.tell(schedule, "paused", &text)
+        self.tell(schedule, &format!("paused at {}", now()), &text)
     }
 
     fn tell(&self, schedule: &Schedule, occasion: &str, text: &str) -> Result {
@@ -273,19 +313,15 @@ impl Keeper {
     }
 }
 
-/// Sleeps until `time`, or the next full minute. Timers stand still while the machine sleeps and
-/// know nothing of a clock that is set, so the clock is read again then, by all schedules at once.
-async fn doze(time: Option<i64>) {
-    let now = now();
-    let wait = time.map_or(MINUTE, |time| time - now).clamp(0, MINUTE - now.rem_euclid(MINUTE));
-    tokio::time::sleep(Duration::from_millis(wait.unsigned_abs())).await;
-}
-
-fn details(files: &BTreeSet<PathBuf>, output: &str) -> String {
-    let mut lines = Vec::from_iter((!files.is_empty()).then(|| "These files changed:".to_owned()));
-    lines.extend(files.iter().take(NAMED_FILES).map(|file| file.display().to_string()));
+/// A paragraph, or nothing if there are no files.
+fn listing(heading: &str, files: &BTreeSet<PathBuf>) -> String {
+    if files.is_empty() {
+        return String::new();
+    }
+    let mut lines =
+        Vec::from_iter(files.iter().take(NAMED_FILES).map(|it| it.display().to_string()));
     if files.len() > NAMED_FILES {
         lines.push(format!("and {} more", files.len() - NAMED_FILES));
     }
-    format!("{}\n\n{output}", lines.join("\n")).trim().into()
+    format!("{heading}\n{}\n\n", lines.join("\n"))
 }

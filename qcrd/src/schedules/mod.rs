@@ -3,6 +3,7 @@
 //! [`when`] and [`plan`] decide, given the time. A [`keeper`] task for each active schedule acts on
 //! that, and hands each run to [`errand`]. With no schedule there is no task and no timer.
 
+mod aftermath;
 mod condition;
 mod errand;
 mod error;
@@ -18,6 +19,7 @@ mod when;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use qcr_core::budget::Budget;
 use qcr_core::env::Env;
 use qcr_core::event::{Event, Options, Origin, now};
 use qcr_core::id::SessionId;
@@ -30,9 +32,11 @@ pub use self::error::ScheduleError;
 use self::keeper::Keeper;
 use self::watch::{Patterns, Watch};
 use self::when::{DAY, When};
+use crate::budgets::schedule_day;
 use crate::inbox::Inbox;
 use crate::sessions::{Choices, NewSession, Part, SessionError, Sessions};
 use crate::site::Site;
+use crate::teams::Teams;
 
 const DISABLE_VARIABLE: &str = "QCR_DISABLE_CRON";
 const MAX_SCHEDULES: u32 = 50;
@@ -45,12 +49,13 @@ type Result<T> = std::result::Result<T, ScheduleError>;
 pub struct Schedules {
     site: Site,
     inbox: Arc<Inbox>,
+    teams: Arc<Teams>,
     keepers: Mutex<HashMap<String, JoinHandle<()>>>,
 }
 
 impl Schedules {
-    pub fn new(site: Site, inbox: Arc<Inbox>) -> Self {
-        Self { site, inbox, keepers: Mutex::default() }
+    pub fn new(site: Site, inbox: Arc<Inbox>, teams: Arc<Teams>) -> Self {
+        Self { site, inbox, teams, keepers: Mutex::default() }
     }
 
     /// Picks up the schedules that the last daemon left.
@@ -123,6 +128,16 @@ impl Schedules {
             schedule.expires_at = schedule.by_model.then_some(expiry);
         }
         Ok(schedule)
+    }
+
+    /// What each of its runs may spend, and all of them in a day.
+    pub fn budgets(&self, schedule: &Schedule) -> Result<[Budget; 2]> {
+        let settings = home::context(&*self.sessions()?, schedule)?.settings;
+        let run = schedule.terms.budget.and_then(Budget::if_set);
+        Ok([
+            run.unwrap_or(settings.budget.for_schedule()),
+            schedule_day(schedule, &settings.budget),
+        ])
     }
 
     /// Those of one session or of all, ended ones too.
@@ -207,9 +222,10 @@ impl Schedules {
         let (sessions, inbox) = (self.sessions()?, self.inbox.clone());
         let mut keepers = self.keepers.lock().unwrap_or_else(PoisonError::into_inner);
         keepers.retain(|_, keeper| !keeper.is_finished());
+        let teams = self.teams.clone();
         let old = keepers.remove(id).inspect(JoinHandle::abort);
         let (keeper, duty) = (
-            Keeper { id: id.into(), sessions, inbox, watch, changed: Default::default() },
+            Keeper { id: id.into(), sessions, inbox, teams, watch, changed: Default::default() },
             self.site.duties.add(),
         );
         let task = async move {

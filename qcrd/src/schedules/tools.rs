@@ -81,9 +81,9 @@ impl Tool for CronCreate {
         let summary =
             sessions.view(sessions.row(&cx.owner().0).map_err(ScheduleError::from)?).summary;
         // Else a job could outlive its expiry and multiply its budget.
-        if summary.run.as_ref().is_some_and(|run| run.is_scheduled) {
+        if summary.run_schedule().is_some() {
             return Err(ToolError::Failed("A scheduled run cannot schedule more work.".into()));
-        } else if cx.owner().0 != cx.session {
+        } else if cx.owner().0 != cx.session || summary.parent().is_some() {
             return Err(ScheduleError::SubAgent.into());
         }
         let once = if draft.once { " (once)" } else { "" };

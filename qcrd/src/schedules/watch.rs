@@ -38,6 +38,8 @@ pub enum WatchError {
         "cannot watch the files: {0}; narrow the pattern, or raise the system's limit on watches"
     )]
     System(#[from] notify::Error),
+    #[error("its directory is gone")]
+    Gone,
     #[error("the watcher crashed; see `qcr daemon logs`")]
     Crashed(#[from] tokio::task::JoinError),
 }
@@ -128,12 +130,23 @@ struct News {
     is_incomplete: bool,
 }
 
+/// Files, from the job's directory.
+#[derive(Default)]
+struct Changes {
+    /// Someone else changed these.
+    foreign: BTreeSet<PathBuf>,
+    /// These changed while the job was at work, and nothing tells by whom.
+    unsure: BTreeSet<PathBuf>,
+}
+
 pub struct Watch {
     tree: Arc<Mutex<Tree>>,
     news: watch::Sender<News>,
     /// When the job itself was at work. What changed then is its own doing.
     pub busy: Vec<Range<i64>>,
     taken_at: i64,
+    /// They fire nothing, and wait for a run that something else brings about.
+    pub unsure: BTreeSet<PathBuf>,
 }
 
 struct Tree {
@@ -155,7 +168,7 @@ impl Watch {
             tree.enter(&root).map(|_| Arc::new(Mutex::new(tree)))
         };
         let tree = tokio::task::spawn_blocking(set_up).await??;
-        Ok(Self { tree, news, busy: Vec::new(), taken_at })
+        Ok(Self { tree, news, busy: Vec::new(), taken_at, unsure: BTreeSet::new() })
     }
 
     /// Returns once something may have changed, and has settled. Dropping it loses nothing.
@@ -174,7 +187,9 @@ impl Watch {
         let busy = self.busy.clone();
         let look =
             move || tree.lock().unwrap_or_else(PoisonError::into_inner).changes(news, since, &busy);
-        tokio::task::spawn_blocking(look).await?
+        let Changes { foreign, unsure } = tokio::task::spawn_blocking(look).await??;
+        self.unsure.extend(unsure);
+        Ok(foreign)
     }
 }
 
@@ -233,7 +248,7 @@ impl Tree {
         news: News,
         since: i64,
         busy: &[Range<i64>],
-    ) -> Result<BTreeSet<PathBuf>, WatchError> {
+    ) -> Result<Changes, WatchError> {
         let patterns = self.patterns.clone();
         let (mut is_ignored, mut changed) = (patterns.ignorer(), Vec::new());
         if news.is_incomplete {
@@ -252,7 +267,7 @@ impl Tree {
                 entered = Some(path);
             }
         }
-        let foreign = changed.into_iter().filter(|(seen, file)| {
+        let (foreign, unsure): (Vec<_>, Vec<_>) = changed.into_iter().partition(|(seen, file)| {
             // For a file that is gone, or was moved with its directory, a directory has the time.
             let mut times = file.ancestors().filter_map(changed_at);
             let time =
@@ -260,7 +275,9 @@ impl Tree {
             !busy.iter().any(|span| span.start <= time + CLOCK_GRAIN && time <= span.end)
         });
         let inner = |(_, file): (_, PathBuf)| Some(file.strip_prefix(&patterns.root).ok()?.into());
-        Ok(foreign.filter_map(inner).collect())
+        let [foreign, unsure] =
+            [foreign, unsure].map(|files| files.into_iter().filter_map(inner).collect());
+        Ok(Changes { foreign, unsure })
     }
 }
 

@@ -11,9 +11,10 @@ use qcr_core::env::Env;
 use qcr_core::text::one_line;
 use sha2::{Digest, Sha256};
 
+pub use crate::clock::MINUTE;
+
 const MAX_BYTES: usize = 500;
 const SECOND: i64 = 1_000;
-pub const MINUTE: i64 = 60 * SECOND;
 pub const DAY: i64 = 1_440 * MINUTE;
 const MAX_JITTER: i64 = 15 * MINUTE;
 /// Missed cron firings are counted one by one, up to here.

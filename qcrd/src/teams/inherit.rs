@@ -29,11 +29,13 @@ impl Listener for Inherit {
         }
         let heard = match point {
             Point::Input(input) if !input.id.is_mail() => {
-                // A prompt's shell may bring a new mode. One for this turn alone is not the team's.
-                let lasts = state.turn.as_ref().is_some_and(|turn| turn.modes.is_none());
+                // A prompt's shell may bring a new mode. One for this turn alone is the team's unless it
+                // is looser, so that the lead cannot have a teammate do what it may not.
+                let modes = state.turn.as_ref().map(|turn| turn.modes);
+                let holds = modes.is_some_and(|modes| modes.is_none_or(|(mode, own)| mode <= own));
                 let heard = self.0.change(lead, |board| {
                     board.hear_from_user(&cx.session);
-                    if lasts && !is_teammate {
+                    if holds && !is_teammate {
                         board.follow_mode(state.summary.situation.mode);
                     }
                 });

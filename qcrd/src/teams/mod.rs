@@ -84,6 +84,11 @@ impl Teams {
         self.office.overview(lead)
     }
 
+    /// Returns once no member has work and no mail is on its way.
+    pub async fn rest(&self, lead: &SessionId) -> Result<(), SessionError> {
+        Ok(self.office.rest(lead).await?)
+    }
+
     /// Wakes when any team changes, but not when only a member's session does.
     pub fn news(&self) -> watch::Receiver<()> {
         self.office.news.subscribe()

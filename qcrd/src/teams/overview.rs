@@ -51,6 +51,22 @@ impl Office {
         });
         Ok(Overview { board, sessions, mail: mail.collect(), is_busy })
     }
+
+    /// Returns once no member has work and no mail is on its way.
+    pub async fn rest(&self, lead: &SessionId) -> Result<(), TeamError> {
+        loop {
+            let team = self.overview(lead)?;
+            let at_work = team.sessions.iter().flatten().find(|view| has_work(view));
+            match at_work {
+                Some(View { id, .. }) => {
+                    let member = self.sessions()?.hold(id)?;
+                    member.feed.until(|live| !has_work(&View::of(id, live))).await;
+                }
+                None if team.is_busy => self.deliver(lead).await?,
+                None => return Ok(()),
+            }
+        }
+    }
 }
 
 impl Overview {

@@ -13,7 +13,9 @@ CREATE TABLE unseen_turns (
     input INTEGER NOT NULL,
     output INTEGER NOT NULL,
     cost REAL NOT NULL,
-    unpriced INTEGER NOT NULL
+    unpriced INTEGER NOT NULL,
+    -- A teammate's turn, which only adds its cost to the item of its lead, `session_id`.
+    is_share INTEGER NOT NULL
 ) STRICT;
 
 CREATE INDEX unseen_turns_by_topic ON unseen_turns (topic);

@@ -20,8 +20,8 @@ pub struct Log {
     store: Arc<Store>,
     key: i64,
     id: SessionId,
-    /// The title in the session's row, while that row says "running".
-    running_as: Option<String>,
+    /// The title and the run's schedule in the session's row, while that row says "running".
+    running_as: Option<(String, Option<String>)>,
     has_draft: bool,
 }
 
@@ -167,9 +167,10 @@ impl Log {
         ends_draft: bool,
     ) -> Result<(), StoreError> {
         let running = summary.status() == Status::Running;
+        let running_as = running.then(|| (summary.title.clone(), summary.run_schedule().cloned()));
         // Mid-turn, clients get the summary from memory and recovery replays the log, so a step
         // need not rewrite the row and its three indexes.
-        let row_is_current = running && self.running_as.as_ref() == Some(&summary.title);
+        let row_is_current = running && self.running_as == running_as;
         self.store.write(|db| {
             insert(db, self.key, entries)?;
             spending::record(db, &self.id, entries, summary)?;
@@ -187,7 +188,7 @@ impl Log {
             Ok(())
         })?;
         self.has_draft &= !ends_draft;
-        self.running_as = running.then(|| summary.title.clone());
+        self.running_as = running_as;
         Ok(())
     }
 

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use qcr_core::budget::STOPPED;
 use qcr_core::event::{Entry, Event, Origin, Outcome, now};
 use qcr_core::id::{SessionId, random_hex};
 use qcr_core::message::Usage;
 use qcr_core::state::Summary;
 use rusqlite::{Connection, params};
 
+use crate::sessions::ancestors;
 use crate::{Store, StoreError, signed};
 
 /// As many as a question's id has.
@@ -21,7 +23,7 @@ pub struct Work {
     pub schedule: Option<String>,
     pub failed: bool,
     pub turns: u32,
-    /// Of them all. It has no counts of cached or reasoning tokens.
+    /// Of them all, with their teammates'. It has no counts of cached or reasoning tokens.
     pub usage: Usage,
     /// These three are of the latest.
     pub session: SessionId,
@@ -45,23 +47,32 @@ pub(crate) fn record(
 ) -> rusqlite::Result<()> {
     for entry in entries {
         let Event::TurnEnded(end) = &entry.event else { continue };
-        let failed = match (&summary.origin, end.outcome) {
-            (Origin::Parent { .. }, _) | (_, Outcome::Cancelled) => continue,
-            // These work for someone who gets the result.
-            (Origin::Teammate { .. } | Origin::Agent, Outcome::Done) => continue,
+        let lead;
+        let (session, owner, failed, is_share) = match (&summary.origin, end.outcome) {
+            (Origin::Parent { .. }, _) => continue,
+            // The lead gets the result, or stops at the same budget, and its item has the cost.
+            (Origin::Teammate { .. }, outcome)
+                if matches!(outcome, Outcome::Done | Outcome::Cancelled)
+                    || end.reason == STOPPED =>
+            {
+                lead = ancestors(db, summary)?.pop();
+                let Some(lead) = lead.as_ref().filter(|it| it.summary.origin != Origin::Agent)
+                else {
+                    continue;
+                };
+                (&lead.id, &lead.summary, end.reason == STOPPED, true)
+            }
+            (_, Outcome::Cancelled) | (Origin::Agent, Outcome::Done) => continue,
             // The plan that it offers is the news.
             (_, Outcome::Done) if summary.question.is_some() => continue,
-            (_, outcome) => outcome != Outcome::Done,
+            (_, outcome) => (session, summary, outcome != Outcome::Done, false),
         };
-        let schedule = match &summary.origin {
-            Origin::Schedule(id) => Some(id),
-            _ => summary.schedule.as_ref(),
-        };
+        let schedule = if is_share { owner.run_schedule() } else { owner.schedule.as_ref() };
         let topic = format!("{}/{failed}", schedule.map_or(session.as_str(), String::as_str));
         let Usage { input, output, cost, unpriced, .. } = end.usage;
         let sql = "INSERT INTO unseen_turns VALUES (
                        ?1, coalesce((SELECT id FROM unseen_turns WHERE topic = ?1 LIMIT 1), ?2),
-                       ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)";
+                       ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)";
         db.prepare_cached(sql)?.execute(params![
             topic,
             random_hex(ID_DIGITS),
@@ -74,7 +85,8 @@ pub(crate) fn record(
             signed(input),
             signed(output),
             cost,
-            unpriced
+            unpriced,
+            is_share
         ])?;
     }
     Ok(())
@@ -84,9 +96,11 @@ impl Store {
     /// Failures first, and each kind oldest first.
     pub fn unseen_work(&self) -> Result<Vec<Work>, StoreError> {
         // With a single max(), SQLite takes the plain columns from the row that has it.
-        let sql = "SELECT id, topic, schedule, failed, count(*), session_id, at, text,
-                          total(input), total(output), total(cost), total(unpriced), max(rowid)
-                   FROM unseen_turns GROUP BY topic ORDER BY failed DESC, at";
+        let sql =
+            "SELECT id, topic, schedule, failed, sum(NOT is_share) AS turns, session_id, at, text,
+                          total(input), total(output), total(cost), total(unpriced),
+                          max(iif(is_share, 0, rowid))
+                   FROM unseen_turns GROUP BY topic HAVING turns > 0 ORDER BY failed DESC, at";
         self.read(|db| {
             let work = |row: &rusqlite::Row<'_>| {
                 let total = |column| row.get::<_, f64>(column);
@@ -118,8 +132,8 @@ impl Store {
         id: &str,
         limit: u32,
     ) -> Result<Vec<(SessionId, RangeInclusive<u64>)>, StoreError> {
-        let sql = "SELECT session_id, min(cursor), max(cursor) FROM unseen_turns WHERE id = ?
-                   GROUP BY session_id ORDER BY max(rowid) DESC LIMIT ?";
+        let sql = "SELECT session_id, min(cursor), max(cursor) FROM unseen_turns
+                   WHERE id = ? AND NOT is_share GROUP BY session_id ORDER BY max(rowid) DESC LIMIT ?";
         self.read(|db| {
             let span = |row: &rusqlite::Row<'_>| {
                 let cursor = |column| row.get(column).map(i64::unsigned_abs);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use qcr_core::budget::Budget;
 use qcr_core::env::Env;
 use qcr_core::event::{Options, Outcome, Terms};
 use qcr_core::id::SessionId;
@@ -34,6 +35,8 @@ pub struct Schedule {
     /// The variables that hold no secret.
     pub env: Env,
     pub terms: Terms,
+    /// What its runs may spend in a day, in place of the setting.
+    pub day_budget: Option<Budget>,
     /// A firing reaches the model only if this command succeeds.
     pub condition: Option<String>,
     pub watch: Vec<String>,
@@ -52,7 +55,11 @@ pub struct Schedule {
     pub failures: u32,
     /// The number of the latest run.
     pub runs: u32,
+    /// The firing whose condition is being tried.
+    pub checking: Option<Run>,
     pub open: Option<Run>,
+    /// Where the latest run took place.
+    pub last_session: Option<SessionId>,
     /// The latest run, if it counts firings that started nothing. More of its kind are added to it.
     pub tally: Option<Run>,
 }
@@ -87,6 +94,8 @@ pub struct Run {
     pub details: String,
     /// The session's cursor before the run's input, once that is queued.
     pub after: Option<u64>,
+    /// The ledger's last request before it.
+    pub ledger: i64,
     pub usage: Usage,
 }
 

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use qcr_core::env::Env;
-use qcr_core::event::Origin;
 use qcr_core::id::SessionId;
 use qcr_core::state::{Status, Summary};
 use rusqlite::types::Value;
@@ -36,6 +35,8 @@ pub struct Filter<'a> {
     pub status: Option<Status>,
     pub only_damaged: bool,
     pub only_started_by_person: bool,
+    /// Lets the session of each schedule's latest run pass that.
+    pub with_latest_runs: bool,
     /// From [`Page::next`].
     pub after: Option<(i64, i64)>,
 }
@@ -88,7 +89,11 @@ impl Store {
             values.push(status.to_owned().into());
         }
         if filter.only_started_by_person {
-            conditions.push("iif(json_valid(summary), summary ->> 'origin', 'person') = 'person'");
+            conditions.push(
+                "(iif(json_valid(summary), summary ->> 'origin', 'person') = 'person' OR ? AND id IN
+                  (SELECT iif(json_valid(record), record ->> 'last_session', NULL) FROM schedules))",
+            );
+            values.push(filter.with_latest_runs.into());
         }
         if let Some((updated_at, key)) = filter.after {
             conditions.push("(updated_at, key) < (?, ?)");
@@ -165,12 +170,19 @@ impl Store {
 }
 
 pub(crate) fn owner(summary: &Summary) -> Option<&str> {
-    match &summary.origin {
-        Origin::Parent { session: owner, .. } | Origin::Teammate { lead: owner, .. } => {
-            Some(owner.as_str())
-        }
-        Origin::Person | Origin::Schedule(_) | Origin::Agent => None,
+    summary.parent().map(SessionId::as_str)
+}
+
+/// Those that are still there, the parent first.
+pub(crate) fn ancestors(db: &Connection, summary: &Summary) -> rusqlite::Result<Vec<Row>> {
+    let mut found = Vec::<Row>::new();
+    while let Some(id) = found.last().map_or(summary, |row| &row.summary).parent()
+        && found.iter().all(|row| row.id != *id)
+        && let Some(row) = rows(db, "WHERE id = ?", [id.as_str()])?.pop()
+    {
+        found.push(row);
     }
+    Ok(found)
 }
 
 pub(crate) fn status_name(status: Status) -> &'static str {

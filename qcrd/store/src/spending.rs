@@ -9,6 +9,7 @@ use qcr_core::state::Summary;
 use qcr_core::tool::Output;
 use rusqlite::{Connection, params};
 
+use crate::sessions::ancestors;
 use crate::{Store, StoreError, signed};
 
 /// One request. Its text is borrowed from the row that is being read.
@@ -89,7 +90,7 @@ pub(crate) fn record(
     entries: &[Entry],
     summary: &Summary,
 ) -> rusqlite::Result<()> {
-    let sql = "INSERT INTO spending VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    let sql = "INSERT INTO spending VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     for (index, entry) in entries.iter().enumerate() {
         let (by, usage, is_compaction) = match &entry.event {
             Event::Replied { reply, .. } => (&reply.by, reply.usage, false),
@@ -107,6 +108,8 @@ pub(crate) fn record(
         let turn = ended.or(summary.turn.as_ref().map(|(input_id, _)| input_id));
         // A reply that was cut off was paid for, but its server never said how much.
         let unpriced = usage.unpriced || usage == Usage::default() || !usage.cost.is_finite();
+        let ancestors = ancestors(db, summary)?;
+        let root = ancestors.last().map_or(summary, |row| &row.summary);
         db.prepare_cached(sql)?.execute(params![
             entry.at,
             id.as_str(),
@@ -122,6 +125,8 @@ pub(crate) fn record(
             signed(usage.reasoning),
             if usage.cost.is_finite() { usage.cost } else { 0.0 },
             unpriced,
+            String::from_iter(ancestors.iter().flat_map(|row| [row.id.as_str(), " "])),
+            root.run_schedule().or(summary.run_schedule()),
         ])?;
     }
     Ok(())

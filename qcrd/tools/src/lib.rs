@@ -12,7 +12,9 @@ pub mod until;
 use qcr_core::toolbox::Toolbox;
 
 pub use self::lsp::{EditErrors, LanguageServers};
+pub use self::sandbox::explain_block;
 pub use self::support::browsers::Browsers;
+pub use self::support::command::Command;
 pub use self::tools::browser::Browser;
 pub use self::tools::lsp::Lsp;
 pub use self::tools::undo_edit::UndoEdit;

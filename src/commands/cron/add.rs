@@ -12,6 +12,7 @@ use qcr_proto::v1::{
 
 use super::show;
 use crate::exit::{Error, Result};
+use crate::flags::budget::{DailyBudgetArgs, describe};
 use crate::flags::{BudgetArgs, Choices, TurnArgs};
 use crate::input::ask;
 use crate::output::{self, brief, note};
@@ -53,6 +54,8 @@ pub struct Add {
     choices: Choices,
     #[command(flatten)]
     budget: BudgetArgs,
+    #[command(flatten)]
+    daily: DailyBudgetArgs,
     /// Print the job as JSON
     #[arg(long)]
     json: bool,
@@ -85,6 +88,7 @@ pub async fn run(client: &Client, add: Add) -> Result {
             session_id: session.map(|session| session.id).unwrap_or_default(),
             directory: shell.directory.clone(),
             budget: add.budget.budget(),
+            day_budget: add.daily.budget(),
             until: add.until,
             condition: add.condition,
             watch: add.watch,
@@ -95,27 +99,34 @@ pub async fn run(client: &Client, add: Add) -> Result {
     };
     let create =
         client.call(request, |rpc, q| async move { rpc.schedules().create_schedule(q).await });
-    let job = create.await?.schedule.unwrap_or_default();
+    let made = create.await?;
+    let job = made.schedule.unwrap_or_default();
     if add.json {
         output::json(&show::job_json(&job))?
     } else {
-        confirm(&job)?
+        confirm(
+            &job,
+            [made.run_budget, made.day_budget].map(|it| describe(it.unwrap_or_default())),
+        )?
     }
 
     let service = crate::service::warning(client.home()).await;
-    let warnings = [stalling_mode(job.approval_mode()).map(String::from), service];
+    let has_condition = job.spec.as_ref().is_some_and(|spec| spec.condition.is_some());
+    let confined = (has_condition && job.approval_mode() == ApprovalMode::Workspace)
+        .then(|| "in workspace mode the --if command runs in the sandbox, with no network".into());
+    let warnings = [stalling_mode(job.approval_mode()).map(String::from), confined, service];
     warnings.iter().flatten().for_each(|warning| note(&format!("qcr: {}", printable(warning))));
     offer_to_save_key(client, &job, shell).await
 }
 
-fn confirm(job: &Schedule) -> io::Result<()> {
+fn confirm(job: &Schedule, [run, day]: [String; 2]) -> io::Result<()> {
     let spec = job.spec.clone().unwrap_or_default();
     let place = match spec.session_id.as_str() {
         "" => format!("a fresh session each time, in {}", printable(&spec.directory)),
         id => format!("session {}", short_id(id)),
     };
     output::line(&format!(
-        "Added job {} ({}).\nNext:  {}\nMode:  {}\nModel: {}\nRuns in {place}.",
+        "Added job {} ({}).\nNext:  {}\nMode:  {}\nModel: {}\nLimit: {run} a run; {day} a day\nRuns in {place}.",
         job.id,
         show::trigger(&spec),
         show::next(job),

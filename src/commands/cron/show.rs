@@ -96,6 +96,8 @@ pub fn job_json(job: &Schedule) -> Value {
         "model": job.model,
         "max_cost_usd": spec.budget.and_then(|budget| budget.cost_usd),
         "max_tokens": spec.budget.and_then(|budget| budget.tokens),
+        "max_daily_cost_usd": spec.day_budget.and_then(|budget| budget.cost_usd),
+        "max_daily_tokens": spec.day_budget.and_then(|budget| budget.tokens),
         "if": spec.condition,
         "until": spec.until,
         "watch": spec.watch,

@@ -21,7 +21,7 @@ pub struct List {
     /// Only this project's sessions
     #[arg(long)]
     project: bool,
-    /// Also list sub-agents, teammates, scheduled runs and the sessions of A2A callers
+    /// Also list sub-agents, teammates, jobs' earlier runs and the sessions of A2A callers
     #[arg(long)]
     all: bool,
     /// At most this many [default: 30 on a terminal, otherwise all]
@@ -35,8 +35,12 @@ pub async fn run(client: &Client, args: List) -> Result {
     let for_person = !args.listing.json && io::stdout().is_terminal();
     let limit = args.limit.unwrap_or(if for_person { SCREENFUL } else { usize::MAX });
     let directory = if args.project { Shell::current()?.directory } else { String::new() };
-    let request =
-        ListSessionsRequest { directory, only_started_by_person: !args.all, ..Default::default() };
+    let request = ListSessionsRequest {
+        directory,
+        only_started_by_person: !args.all,
+        with_latest_runs: true,
+        ..Default::default()
+    };
     let mut sessions = sessions::list(client, request, limit.saturating_add(1)).await?;
     let has_more = sessions.len() > limit;
     sessions.truncate(limit);

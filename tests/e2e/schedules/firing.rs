@@ -7,7 +7,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use super::{HOUR, outcomes};
-use crate::support::{Gate, Reply, Running, World, eventually};
+use crate::support::{Gate, Reply, Running, World, eventually, is_alive};
 
 #[test]
 fn a_job_keeps_its_directory_zone_and_environment_over_a_restart_and_stores_no_secret() {
@@ -208,4 +208,55 @@ fn a_job_in_a_session_has_its_key_after_a_restart_and_asks_for_it_after_a_reboot
     assert_eq!(world.model.requests().len(), 3);
     world.approve();
     world.runs_with(&job, 3, "done");
+}
+
+#[test]
+fn a_condition_that_a_crash_cut_off_is_not_run_again() {
+    let world = World::answering();
+    let job = world.add_job(&["1h", "look", "--if", "echo $$ >>pid; sleep 60"]);
+    world.sleep_through(HOUR + HOUR / 2);
+    world.pid_from("pid");
+    world.kill_daemon();
+    let runs = world.runs_with(&job, 1, "skipped");
+    assert!(runs[0]["reason"].as_str().unwrap().contains("may have partly run"));
+    assert_eq!(world.read("pid").lines().count(), 1);
+}
+
+#[test]
+fn a_restart_waits_for_a_condition() {
+    let world = World::answering();
+    let condition = "echo $$ >>pid; until [ -e go ]; do sleep 0.01; done";
+    let job = world.add_job(&["in 1s", "look", "--if", condition]);
+    world.pid_from("pid");
+    let (daemon, restart) = (world.daemon_pid(), world.spawn(&["daemon", "restart"]));
+    let logs = || world.qcr(&["daemon", "logs"]).ok();
+    eventually("the wait", || logs().contains("restarting once").then_some(()));
+    world.write("go", "");
+    restart.finish();
+    eventually("the old daemon's exit", || (!is_alive(daemon)).then_some(()));
+    assert_eq!(outcomes(&world.runs_with(&job, 1, "done")), ["done"]);
+    assert_eq!((world.read("pid").lines().count(), world.model.requests().len()), (1, 1));
+}
+
+#[test]
+fn in_the_workspace_mode_a_condition_is_no_way_out_of_the_sandbox() {
+    let world = World::answering();
+    world.write("check.sh", "touch ~/escaped 2>/dev/null; touch ran");
+    let job =
+        world.add_job(&["in 1s", "go", "--if", "sh check.sh", "--approval-mode", "workspace"]);
+    let run = eventually("a run", || world.runs(&job).pop());
+    assert!(world.exists("ran") || run["reason"].to_string().contains("no sandbox here"), "{run}");
+    assert!(!world.home.join("escaped").exists());
+}
+
+#[test]
+fn the_list_of_sessions_has_each_jobs_latest_run() {
+    let world = World::answering();
+    let job = world.add_job(&["1h", "look"]);
+    for count in 1..=2 {
+        world.sleep_through(HOUR + HOUR / 2);
+        let latest = world.runs_with(&job, count, "done").pop().unwrap();
+        let listed = world.qcr(&["session", "list", "--json"]).json();
+        assert_eq!((&listed[0]["id"], listed.get(1)), (&latest["session_id"], None));
+    }
 }

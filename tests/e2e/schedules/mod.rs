@@ -3,6 +3,7 @@
 mod command;
 mod firing;
 mod overnight;
+mod spending;
 mod tools;
 mod watch;
 

@@ -4,9 +4,8 @@ use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use super::host::{EnvChange, SaveError};
-use super::limits::STOPPED;
 use super::{Agent, Flow, Interrupt};
-use crate::budget::Allowance;
+use crate::budget::{Allowance, STOPPED};
 use crate::env::Env;
 use crate::event::{Answer, Decision, Event, Input, InputKind, Options, Outcome, QuestionKind};
 use crate::gate::Verdict;

@@ -3,13 +3,11 @@
 use std::time::Duration;
 
 use super::{Agent, CommandError, Flow, Interrupt};
-use crate::budget::Allowance;
+use crate::budget::{Allowance, STOPPED};
 use crate::event::{Answer, Decision, Event, Outcome, Question, QuestionKind};
 
 /// A shorter wait is not worth a line.
 const NOTICEABLE: Duration = Duration::from_secs(1);
-
-pub(super) const STOPPED: &str = "stopped at a budget; to go on, raise it and send another prompt";
 
 impl Agent {
     /// Interrupts the step unless each budget has something left.
@@ -19,6 +17,9 @@ impl Agent {
         let Some(looking) = looking else { return Ok(()) };
         let funds = self.attend(looking).await?.map_err(Interrupt::Setup)?;
         self.commit(self.new_notices(funds.warning.as_slice())).await?;
+        if funds.is_declined {
+            self.declined_below = funds.used_up.clone().map(|(allowance, _)| allowance);
+        }
         funds.used_up.map_or(Ok(()), |(allowance, words)| Err(Interrupt::UsedUp(allowance, words)))
     }
 
@@ -46,7 +47,8 @@ impl Agent {
     }
 
     fn is_declined(&self, allowance: &Allowance) -> bool {
-        [&self.state.declined, &self.declined_below].into_iter().flatten().any(|it| it == allowance)
+        let own = self.state.summary.declined.iter().map(|(declined, _)| declined);
+        own.chain(&self.declined_below).any(|it| it == allowance)
     }
 
     /// Waits with the provider's other sessions. After a failure of its own, the user knows why.

@@ -48,8 +48,6 @@ pub struct State {
     pub terms: Option<Box<Terms>>,
     /// A person said yes to more of this since the last reply.
     pub renewed: Option<Allowance>,
-    /// A person said no to more of this in the latest run.
-    pub declined: Option<Allowance>,
     undelivered: HashMap<InputId, Input>,
 }
 
@@ -176,7 +174,7 @@ impl State {
         let (input, own) = (self.undelivered.get(&turn.input_id), self.summary.situation.mode);
         let mode = |terms: &Option<Box<Terms>>| terms.as_ref()?.mode;
         if let Some(input) = input.filter(|input| input.begins_run()) {
-            (self.terms, self.declined) = (input.terms.clone(), None);
+            self.terms.clone_from(&input.terms);
             turn.modes = mode(&self.terms).map(|mode| (mode, own));
             // A plan changes nothing, so its command is left to the turn that carries it out.
             let command = self.terms.as_ref().and_then(|terms| terms.until.clone());
@@ -268,10 +266,8 @@ impl State {
         if answer.decision == Decision::Superseded {
             return;
         }
-        match &question.allowance {
-            None => {}
-            allowance if answer.decision.allows() => self.renewed = allowance.clone(),
-            allowance => self.declined = allowance.clone(),
+        if question.allowance.is_some() && answer.decision.allows() {
+            self.renewed.clone_from(&question.allowance);
         }
         turn.unattended |= answer.decision == Decision::DenyUnattended;
         let (call_id, approval) = match &question.kind {

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::BYTES_PER_TOKEN;
-use crate::budget::{Budget, Run};
-use crate::event::{Entry, Event, Input, InputKind, Origin, Outcome, Question, Situation};
-use crate::id::InputId;
+use crate::budget::{Allowance, Budget, Run};
+use crate::event::{
+    Decision, Entry, Event, Input, InputKind, Origin, Outcome, Question, Situation,
+};
+use crate::id::{InputId, SessionId};
 use crate::message::{ModelName, Usage};
 use crate::text::one_line;
 use crate::tool::Todo;
@@ -38,7 +40,7 @@ pub struct Summary {
     pub turn: Option<(InputId, i64)>,
     /// Where the latest turn began.
     pub turn_cursor: u64,
-    /// The schedule that started the latest turn.
+    /// The schedule that started the latest turn, or the run that it follows from.
     pub schedule: Option<String>,
     /// How the last turn ended, and why.
     pub last: Option<(Outcome, String)>,
@@ -48,6 +50,9 @@ pub struct Summary {
     pub usage: Usage,
     pub budget: Budget,
     pub run: Option<Arc<Run>>,
+    /// What a person refused more of in the latest run, and when.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub declined: Option<(Allowance, i64)>,
     pub context_tokens: u64,
     pub todos: Arc<Vec<Todo>>,
 }
@@ -100,7 +105,7 @@ impl Summary {
         let limits = match &input.terms {
             Some(terms) => Run {
                 budget: terms.budget,
-                is_scheduled: terms.schedule.is_some(),
+                schedule: terms.schedule.clone(),
                 has_until: terms.until.is_some(),
                 ..Run::default()
             },
@@ -110,7 +115,22 @@ impl Summary {
             }
             None => Run::default(),
         };
-        self.run = Some(Arc::new(Run { id, started_at, ..limits }));
+        (self.run, self.declined) = (Some(Arc::new(Run { id, started_at, ..limits })), None);
+    }
+
+    /// The schedule that began the latest run.
+    pub fn run_schedule(&self) -> Option<&String> {
+        self.run.as_ref()?.schedule.as_ref()
+    }
+
+    /// The session that this sub-agent or teammate works for.
+    pub fn parent(&self) -> Option<&SessionId> {
+        match &self.origin {
+            Origin::Parent { session, .. } | Origin::Teammate { lead: session, .. } => {
+                Some(session)
+            }
+            Origin::Person | Origin::Schedule(_) | Origin::Agent => None,
+        }
     }
 
     pub fn apply(&mut self, entry: &Entry) {
@@ -161,7 +181,9 @@ impl Summary {
                 self.turn = Some((input_id.clone(), entry.at));
                 self.turn_cursor = entry.cursor;
                 let input = self.queued.iter().find(|queued| queued.id == *input_id);
-                self.schedule = input.and_then(|input| input.schedule.clone());
+                let followed = self.run_schedule().filter(|_| *kind == InputKind::Report);
+                self.schedule =
+                    input.and_then(|input| input.schedule.as_ref()).or(followed).cloned();
                 let is_woken = *kind == InputKind::Report && !input_id.is_mail();
                 self.wakes = if is_woken { self.wakes + 1 } else { 0 };
             }
@@ -191,7 +213,13 @@ impl Summary {
                 (self.todos, self.context_tokens) = (Arc::new(rewind.todos.clone()), 0);
             }
             Event::Asked(question) => self.question = Some(Arc::new(question.clone())),
-            Event::Answered(_) => self.question = None,
+            Event::Answered(answer) => {
+                let is_no = !answer.decision.allows() && answer.decision != Decision::Superseded;
+                let allowance = self.question.take().and_then(|asked| asked.allowance.clone());
+                if let Some(allowance) = allowance.filter(|_| is_no) {
+                    self.declined = Some((allowance, entry.at));
+                }
+            }
             Event::TurnEnded(end) => {
                 self.turn = None;
                 self.last = Some((end.outcome, end.reason.clone()));

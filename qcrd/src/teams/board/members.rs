@@ -142,7 +142,7 @@ impl Board {
 
     /// Passes a change of the lead's mode on.
     pub fn follow_mode(&mut self, mode: Mode) {
-        if self.members.first().is_some_and(|lead| lead.mode == mode) {
+        if self.members.iter().all(|member| member.mode == mode) {
             return;
         }
         self.members.iter_mut().for_each(|member| member.mode = mode);
