@@ -77,6 +77,7 @@ cost:
   day_budget: "Day budget"
   input: "Input"
   input_tokens: "%{count} tokens (cache: %{read} read, %{written} written)"
+  job_budget: "Job's day budget"
   nothing: "nothing yet"
   output: "Output"
   output_tokens: "%{count} tokens (%{reasoning} reasoning)"

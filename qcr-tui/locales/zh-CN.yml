@@ -77,6 +77,7 @@ cost:
   day_budget: "今日预算"
   input: "输入"
   input_tokens: "%{count} token（缓存：读取 %{read}，写入 %{written}）"
+  job_budget: "定时任务今日预算"
   nothing: "暂无"
   output: "输出"
   output_tokens: "%{count} token（推理 %{reasoning}）"
