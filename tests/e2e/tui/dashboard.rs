@@ -119,6 +119,8 @@ fn unseen_work_comes_first_with_its_files_until_it_is_dismissed() {
 
     let window = Window::open(&world, &["attach"]);
     window.wait_for("1 unseen");
+    // The inbox may arrive before the list.
+    window.wait_for("watched job");
     window.press(UP);
     let screen = window.wait_for("made.txt +3 -0");
     assert!(screen.find("night job") < screen.find("watched job"), "{screen}");
