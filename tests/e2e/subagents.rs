@@ -186,3 +186,23 @@ fn the_example_daemon_runs_its_own_tool() {
     world.write("poem.txt", "one two\nthree\n");
     assert_eq!(world.use_tool("WordCount", json!({"path": "poem.txt"})), "3 words");
 }
+
+#[test]
+fn an_answer_that_only_the_parent_had_logged_at_a_crash_is_not_asked_for_again() {
+    let world = World::asking();
+    children(&world, [("mark", Reply::shell("echo ran >> log"))]);
+    delegate(&world, [json!({"task": "mark"})]);
+    let parent = world.detach("go");
+    let question = world.question();
+    world.kill_daemon();
+    let answer = json!({"question_id": question["id"], "decision": "allow", "reason": ""});
+    let sql = "INSERT INTO events (session, cursor, at, event)
+               SELECT session, max(cursor) + 1, max(at), ?2
+               FROM events JOIN sessions ON key = session WHERE id = ?1";
+    world.database().execute(sql, [&parent, &json!({ "answered": answer }).to_string()]).unwrap();
+
+    world.qcr(&["daemon", "start"]).ok();
+    eventually("the command", || world.exists("log").then_some(()));
+    world.qcr(&["session", "wait", &parent]).ok();
+    assert_eq!(world.read("log"), "ran\n");
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use qcr_core::agent::{Command, CommandError};
 use qcr_core::budget::Allowance;
 use qcr_core::event::{
-    Decision, Event, Input, InputKind, Options, Origin, Outcome, Question, Terms,
+    Answer, Decision, Event, Input, InputKind, Options, Origin, Outcome, Question, Terms,
 };
 use qcr_core::feed::Feed;
 use qcr_core::id::SessionId;
@@ -191,7 +191,11 @@ impl Errand {
     }
 
     async fn relay(&self, question: &Question) -> Result<(), SessionError> {
-        let Some((answer, env)) = self.cx.asker.ask(&self.name, question.clone()).await else {
+        let reaction = match self.logged_answer(question)? {
+            Some(answer) => Some((answer, None)),
+            None => self.cx.asker.ask(&self.name, question.clone()).await,
+        };
+        let Some((answer, env)) = reaction else {
             // Only the end of the parent's turn closes it unanswered.
             return std::future::pending().await;
         };
@@ -202,6 +206,24 @@ impl Errand {
         {
             Err(SessionError::Command(CommandError::NotOpen)) => Ok(()),
             result => result,
+        }
+    }
+
+    /// A crash may come after the parent has logged an answer, and before the sub-agent has.
+    fn logged_answer(&self, question: &Question) -> Result<Option<Answer>, SessionError> {
+        let (parent, mut cursor) = (self.sessions.row(&self.cx.session)?, self.cx.turn);
+        loop {
+            let entries = self.sessions.store().events_after(&parent, cursor, u64::MAX)?;
+            let Some(last) = entries.last() else { return Ok(None) };
+            cursor = last.cursor;
+            for entry in entries {
+                if let Event::Answered(answer) = entry.event
+                    && answer.question_id == question.id
+                    && answer.decision != Decision::Superseded
+                {
+                    return Ok(Some(answer));
+                }
+            }
         }
     }
 }
