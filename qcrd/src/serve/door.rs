@@ -21,6 +21,9 @@ use super::refusal::Refusal;
 use super::saved::{Flags, Saved};
 use crate::sessions::{Choices, ModelChoice, NewSession, SessionError, Sessions, View, gateway};
 
+/// Two bytes in a body make a value, which takes about a hundred in memory.
+const MAX_JSON_VALUES: usize = 500_000;
+
 pub struct Door {
     pub sessions: Arc<Sessions>,
     pub project: PathBuf,
@@ -158,6 +161,10 @@ impl Door {
                 return Err(too_large());
             }
         }
+        if count_values(&body) > MAX_JSON_VALUES {
+            let message = format!("the body has over {MAX_JSON_VALUES} JSON values; send fewer");
+            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+        }
         Ok(body.into())
     }
 
@@ -210,4 +217,18 @@ fn changes_settings(call: &Approval) -> bool {
     let is_sensitive = |effect: &Effect| matches!(effect, Effect::Setting { sensitive: true, .. });
     call.intent.effects.iter().any(is_sensitive)
         || call.reason.starts_with(&Class::WriteSettings.to_string())
+}
+
+/// About how many values a JSON text has.
+fn count_values(json: &[u8]) -> usize {
+    let (mut bytes, mut in_string, mut count) = (json.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }

@@ -12,6 +12,8 @@ use crate::files::read_text;
 use crate::text::without_middle;
 
 pub(super) const MAX_BYTES: u64 = 1 << 20;
+/// The parser takes 512, which overflows the stack further on.
+const MAX_DEPTH: u32 = 64;
 /// Some other program's file would otherwise draw one for every key.
 const MAX_WARNINGS: usize = 20;
 
@@ -110,11 +112,21 @@ pub(super) fn read_object(path: &Path) -> Result<Map<String, Value>, SettingsErr
 }
 
 fn checked_tree<'a>(path: &Path, text: &'a str) -> Result<Option<ast::Value<'a>>, SettingsError> {
-    syntax_tree(text).map_err(|error| SettingsError::Invalid {
-        path: path.into(),
-        line: error.line_display(),
-        problem: error.kind().to_string(),
-    })
+    let invalid = |line, problem| SettingsError::Invalid { path: path.into(), line, problem };
+    let root = syntax_tree(text).map_err(|it| invalid(it.line_display(), it.kind().to_string()))?;
+    if root.iter().all(|root| is_shallow(root, MAX_DEPTH)) {
+        return Ok(root);
+    }
+    Err(invalid(1, format!("its values nest over {MAX_DEPTH} levels deep")))
+}
+
+fn is_shallow(value: &ast::Value<'_>, levels: u32) -> bool {
+    let fits = |inner: &ast::Value<'_>| levels > 0 && is_shallow(inner, levels - 1);
+    match value {
+        ast::Value::Object(object) => object.properties.iter().all(|it| fits(&it.value)),
+        ast::Value::Array(array) => array.elements.iter().all(fits),
+        _ => true,
+    }
 }
 
 fn object(path: &Path, root: Option<ast::Value<'_>>) -> Result<Map<String, Value>, SettingsError> {
