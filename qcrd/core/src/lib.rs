@@ -10,6 +10,7 @@ pub mod arguments;
 pub mod asker;
 pub mod backoff;
 pub mod budget;
+pub mod conceal;
 pub mod deferred;
 pub mod env;
 pub mod event;

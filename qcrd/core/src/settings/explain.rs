@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::file::SettingsFile;
 use super::{Key, SettingsError, load, load_user};
+use crate::conceal::concealed;
 use crate::env::Env;
 use crate::paths::Places;
 
@@ -66,10 +67,16 @@ impl Explained {
     }
 
     /// Every setting. Of the entries that users name, such as providers, only what is set.
+    /// Secrets are hidden, since such a list ends up in bug reports.
     pub fn list(&self) -> Vec<Setting> {
         let mut keys = Vec::new();
         leaves(&Key::default(), &self.values, false, &mut keys);
-        keys.into_iter().map(|key| self.setting(key)).collect()
+        let shown = concealed(self.values.clone());
+        let setting = |key: Key| Setting {
+            value: key.within(&shown).cloned().unwrap_or_default(),
+            ..self.setting(key)
+        };
+        keys.into_iter().map(setting).collect()
     }
 
     fn setting(&self, key: Key) -> Setting {

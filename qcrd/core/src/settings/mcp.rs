@@ -10,9 +10,8 @@ use serde_json::{Map, Value};
 
 use super::SettingsError;
 use super::file::{in_plain_words, read_object, remove_nulls};
+use crate::conceal::HIDDEN;
 use crate::env::{Env, MCP_VARIABLE};
-
-const HIDDEN: &str = "[hidden]";
 
 /// One server: a command to start, or a URL. Text may hold ${VAR} and ${VAR:-default}.
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]

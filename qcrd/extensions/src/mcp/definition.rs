@@ -85,7 +85,8 @@ impl Definition {
     pub fn target(&self) -> String {
         let McpServer { command, args, url, .. } =
             McpServer::parse(&self.entry).unwrap_or_default();
-        url.unwrap_or_else(|| command.into_iter().chain(args).collect::<Vec<_>>().join(" "))
+        let words = url.map_or_else(|| command.into_iter().chain(args).collect(), |url| vec![url]);
+        Vec::from_iter(words.iter().map(|word| qcr_core::conceal::concealed_word(word))).join(" ")
     }
 
     pub fn wrong(&self, problem: impl Into<String>) -> Error {

@@ -7,11 +7,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const HIDDEN: &str = "[hidden]";
-/// Below the top level, these hold whatever the user likes, which is often a key.
-const FREE_FORM: &[&str] = &["body", "env", "headers", "initialization_options", "settings"];
-const SECRET_ENDINGS: &[&str] = &["api_key", "password", "secret", "token", "webhook"];
-
 pub struct Config;
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -191,33 +186,7 @@ fn in_force(cx: &Context) -> Result<Value, ToolError> {
     let mut values = json!(*cx.settings);
     values["model"]["provider"] = provider.into();
     values["model"]["model_id"] = model.into();
-    values
-        .as_object_mut()
-        .into_iter()
-        .flat_map(|all| all.values_mut())
-        .for_each(|section| hide(section, false));
-    Ok(values)
-}
-
-fn hide(value: &mut Value, is_secret: bool) {
-    match value {
-        Value::Object(values) => {
-            for (name, value) in values {
-                let name = name.to_ascii_lowercase();
-                let is_named_so = FREE_FORM.contains(&name.as_str())
-                    || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending));
-                hide(value, is_secret || is_named_so);
-            }
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| hide(item, is_secret)),
-        Value::String(text) => {
-            let is_url = text.contains("://") && !text.contains(char::is_whitespace);
-            if is_secret || is_url && text.contains(['@', '?']) {
-                *text = HIDDEN.into();
-            }
-        }
-        _ => {}
-    }
+    Ok(qcr_core::conceal::concealed(values))
 }
 
 fn show(key: &Key, values: &Value) -> String {
