@@ -16,6 +16,18 @@ pub fn ask(question: &str, usage: &str) -> Result<String> {
     Ok(answer.map_err(unreadable)?.trim().into())
 }
 
+/// Asks for the yes that `--yes` would give. `purpose` tells a script what that flag is for.
+pub fn agrees(question: &str, purpose: &str) -> Result<bool> {
+    // What the question is about went to standard output.
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return Err(Error::Failed(format!(
+            "there is no terminal to ask on; to {purpose}, add --yes"
+        )));
+    }
+    let answer = ask(&format!("{question} [y/N] "), "")?;
+    Ok(["y", "yes"].contains(&answer.to_lowercase().as_str()))
+}
+
 pub fn unreadable(error: io::Error) -> Error {
-    Error::Failed(format!("cannot read the answer: {error}; nothing was saved, so run it again"))
+    Error::Failed(format!("cannot read the answer: {error}; nothing was changed, so run it again"))
 }

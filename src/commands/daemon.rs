@@ -38,6 +38,8 @@ pub enum Command {
     Install,
     /// Remove that service
     Uninstall,
+    /// Stop the daemon, and copy all that can be read of a damaged database into a new one
+    Repair,
     /// Show whether the daemon is running; exits with 1 if it is not
     Status(Listing),
     /// Print the end of the daemon's log. QCR_DEBUG=1 at its start makes the log detailed
@@ -56,6 +58,7 @@ pub async fn run(client: Client, command: Command) -> Result {
         Command::Start(listing) => status(&upgrading, listing.json).await,
         Command::Status(listing) => status(&running, listing.json).await,
         Command::Stop => stop(client.home()).await,
+        Command::Repair => repair(client.home()).await,
         Command::Install => service::install(&client).await,
         Command::Uninstall => service::uninstall(&client).await,
         Command::Restart { now, listing } => {
@@ -131,6 +134,24 @@ async fn stop(home: &Home) -> Result {
         service.stop().await.map_err(qcr_client::Error::from)?;
     }
     Ok(line(if daemon.is_some() { "qcrd stopped" } else { "qcrd is not running" })?)
+}
+
+/// It is no RPC, since no daemon may have the database open, and perhaps none can.
+async fn repair(home: &Home) -> Result {
+    stop(home).await?;
+    let program = daemon_program();
+    let mut repair = std::process::Command::new(&program);
+    let done = repair.arg("--repair").env("QCR_HOME", home.path()).stdout(io::stdout()).output();
+    let done =
+        done.map_err(|error| Error::Failed(format!("cannot run {}: {error}", program.display())))?;
+    if done.status.success() {
+        return Ok(());
+    }
+    let complaint = String::from_utf8_lossy(&done.stderr);
+    Err(Error::Failed(format!(
+        "the repair failed: {}",
+        complaint.trim().trim_start_matches("qcrd: ")
+    )))
 }
 
 async fn replace(home: &Home, now: bool) -> Result {

@@ -1,7 +1,5 @@
 //! `qcr trust`.
 
-use std::io::{self, IsTerminal, Write};
-
 use clap::{Args, Subcommand};
 use qcr_client::{Client, Shell};
 use qcr_proto::v1::{
@@ -10,8 +8,9 @@ use qcr_proto::v1::{
 };
 use serde_json::{Value, json};
 
-use crate::exit::{Error, Result};
+use crate::exit::Result;
 use crate::flags::Listing;
+use crate::input::agrees;
 use crate::output::{self, line, on_one_line};
 
 #[derive(Args)]
@@ -55,7 +54,9 @@ pub async fn run(client: &Client, args: Trust) -> Result {
     if !args.json {
         line(&describe(&trust))?;
     }
-    if trust.state() != TrustState::Trusted && (args.yes || !args.json && agrees()?) {
+    if trust.state() != TrustState::Trusted
+        && (args.yes || !args.json && agrees("Trust this project?", "trust the project")?)
+    {
         let request = GrantTrustRequest { directory, digest: trust.digest };
         let granted =
             client.call(request, |rpc, q| async move { rpc.trust().grant_trust(q).await });
@@ -118,19 +119,6 @@ fn describe(trust: &v1::Trust) -> String {
         }
     }
     text + "- language servers and formatters load the project's configuration, which can run its code"
-}
-
-fn agrees() -> Result<bool> {
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        return Err(Error::Failed(
-            "there is no terminal to ask on; to trust the project, add --yes".into(),
-        ));
-    }
-    let (mut out, mut answer) = (io::stdout(), String::new());
-    write!(out, "Trust this project? [y/N] ").and_then(|()| out.flush())?;
-    let read = io::stdin().read_line(&mut answer);
-    read.map_err(|error| Error::Failed(format!("cannot read the answer: {error}; try again")))?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
 fn to_json(trust: &v1::Trust) -> Value {

@@ -4,6 +4,7 @@ mod copy;
 pub mod diff;
 mod export;
 mod list;
+mod prune;
 mod rewind;
 mod search;
 mod show;
@@ -54,6 +55,8 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// Delete old sessions for good, after showing them and asking
+    Prune(prune::Prune),
     /// Show what a session changed in files; for one in a worktree, what a merge would bring
     Diff(diff::Diff),
     /// Merge the work in a session's worktree into the checkout that it came from
@@ -87,6 +90,7 @@ pub async fn run(client: Client, command: Command) -> Result {
         Command::Wait(session) => wait(&client, &session.id).await,
         Command::Cancel(session) => cancel(&client, &session.id).await,
         Command::Delete { session, force } => delete(&client, &session.id, force).await,
+        Command::Prune(args) => prune::run(&client, args).await,
         Command::Merge(args) => worktree::merge(&client, args).await,
         Command::Worktrees(listing) => worktree::list(&client, listing).await,
         Command::Diff(args) => diff::run(&client, args).await,
