@@ -1,4 +1,4 @@
-//! The locale files are read by a macro, which Cargo cannot see.
+//! The macro that embeds the locale files does not tell Cargo of them.
 
 fn main() {
     println!("cargo::rerun-if-changed=locales");

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use qcr_proto::v1::{InputKind, PromptRequest};
+use qcr_proto::v1::{ApprovalMode, InputKind, PromptRequest, SessionOptions, UpdateSessionRequest};
 use serde_json::{Value, json};
 
 use crate::support::{Events, Gate, Http, Reply, World, eventually, is_alive};
@@ -460,4 +460,21 @@ fn a_hook_that_asks_too_lets_no_caller_approve_a_change_to_settings() {
     assert!(asked["metadata"]["why"].to_string().contains("policy"), "{asked}");
     let events = finish(&http, &resume("t", &asked, json!(true)));
     assert!(end(&events)["message"].to_string().contains("qcr approve"), "{events:?}");
+}
+
+#[test]
+fn a_waiting_prompt_runs_in_the_mode_that_the_session_has_by_then() {
+    let (world, gate) = (World::new(), Gate::default());
+    let held = Reply::stream().say("first").wait(&gate).finish("stop");
+    world.model.script([held, Reply::shell("touch x")]);
+    let (id, http) = (world.detach("go"), world.serve_with(&["--approval-mode", "auto"]));
+    let mut events = start(&http, &prompt(&id, "now touch"));
+    until(&mut events, "STATE_SNAPSHOT");
+    let approval_mode = Some(ApprovalMode::Suggest.into());
+    let options = Some(SessionOptions { approval_mode, ..Default::default() });
+    let update = UpdateSessionRequest { session_id: id, options, ..Default::default() };
+    let api = world.api();
+    api.call(update, |rpc, q| async move { rpc.sessions().update_session(q).await }).unwrap();
+    gate.open();
+    assert_eq!(interrupt(&events.collect::<Vec<_>>())["metadata"]["tool"], "Shell");
 }

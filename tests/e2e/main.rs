@@ -22,6 +22,7 @@ mod daemon;
 mod doctor;
 mod faults;
 mod files;
+mod fuzz;
 mod hooks;
 mod inbox;
 mod instructions;

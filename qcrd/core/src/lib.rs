@@ -12,6 +12,7 @@ pub mod backoff;
 pub mod budget;
 pub mod conceal;
 pub mod deferred;
+mod dotted;
 pub mod env;
 pub mod event;
 pub mod feed;

@@ -5,6 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+/// Lists MCP servers, in the root of a project.
+pub(crate) const MCP_FILE: &str = ".mcp.json";
+
 /// Linux gives up after as many.
 const MAX_LINKS: u32 = 40;
 /// In qcr's home. It has a folder for each session's worktree.

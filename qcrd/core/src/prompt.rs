@@ -92,7 +92,7 @@ impl Draft<'_> {
             places: self.places,
             mode: Mode::ReadOnly,
             granted: &[],
-            settings: self.settings,
+            permissions: &self.settings.permissions,
             tool: "",
         };
         match follow_links(path).map(|real| gate.judge(&[Effect::Read(real)])) {

@@ -178,7 +178,7 @@ impl Context {
 
     pub fn gate(&self) -> Gate<'_> {
         let Self { places, mode, granted, settings, tool, .. } = self;
-        Gate { places, mode: *mode, granted, settings, tool }
+        Gate { places, mode: *mode, granted, permissions: &settings.permissions, tool }
     }
 }
 

@@ -5,7 +5,7 @@ use qcr_core::settings::Settings;
 
 use crate::catalogue::{Catalogue, NotFound};
 use crate::entry::Kind;
-use crate::names::{OTHER_WRITERS, split_rule, to_qcr};
+use crate::names::{other_writers, split_rule, to_qcr};
 use crate::template::Values;
 
 /// These name a size of Claude, which the session's provider need not have.
@@ -31,7 +31,7 @@ pub fn find(places: &Places, settings: &Settings, name: &str) -> Result<AgentDef
     let tools = document.list("tools").filter(|tools| !tools.iter().any(|tool| tool == "*"));
     let mut disallowed_tools = in_qcr_names(&document.list("disallowedTools").unwrap_or_default());
     if disallowed_tools.iter().any(|tool| tool == "EditFile" || tool == "WriteFile") {
-        disallowed_tools.extend(OTHER_WRITERS.iter().map(ToString::to_string));
+        disallowed_tools.extend(other_writers().map(String::from));
     }
     Ok(AgentDefinition {
         name: entry.name.clone(),

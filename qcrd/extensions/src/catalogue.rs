@@ -188,7 +188,13 @@ impl Loader<'_> {
         };
         // A cloned repository could link a skill to a private file, to have it sent to the model.
         let Self { places, settings, .. } = *self;
-        let gate = Gate { places, settings, mode: Mode::ReadOnly, granted: &[], tool: "" };
+        let gate = Gate {
+            places,
+            permissions: &settings.permissions,
+            mode: Mode::ReadOnly,
+            granted: &[],
+            tool: "",
+        };
         if matches!(origin, Origin::Project { .. })
             && gate.judge(&[Effect::Read(real.clone())]) != Verdict::Run
         {

@@ -3,7 +3,7 @@
 use qcr_fuzz::{holds, text};
 
 use crate::frontmatter::Document;
-use crate::names::{rule_to_claude, rule_to_qcr, split_rule};
+use crate::names::{rule_to_qcr, split_rule};
 use crate::template::{Piece, Values, pieces};
 
 const FILES: &[&str] = &[
@@ -67,8 +67,6 @@ fn an_argument_stays_text_in_a_command_however_its_place_is_quoted() {
 #[test]
 fn renaming_a_rules_tool_leaves_its_pattern_alone() {
     holds(text(&["Bash(git add:*)", "Shell (ls)", "mcp__a__b", "Read(./a(b))"]), |rule| {
-        for renamed in [rule_to_qcr(&rule), rule_to_claude(&rule)] {
-            assert_eq!(split_rule(&renamed).1, split_rule(&rule).1);
-        }
+        assert_eq!(split_rule(&rule_to_qcr(&rule)).1, split_rule(&rule).1);
     });
 }

@@ -1,5 +1,7 @@
 //! Claude Code's names for tools and rules, and qcr's.
 
+use qcr_core::gate::WRITERS;
+
 /// Claude Code's name, then qcr's. A name that comes twice translates by its first row.
 /// The notebook tools have no row, or a rule about notebooks would be about every file.
 const TOOLS: &[(&str, &str)] = &[
@@ -24,16 +26,11 @@ const TOOLS: &[(&str, &str)] = &[
 ];
 
 /// The tools that change files and have no counterpart. What forbids `Edit` or `Write` means them too.
-pub const OTHER_WRITERS: &[&str] = &[
-    "CopyPath",
-    "CreateDirectory",
-    "DeletePath",
-    "FindAndEdit",
-    "FormatFile",
-    "Mermaid",
-    "MovePath",
-    "UndoEdit",
-];
+pub fn other_writers() -> impl Iterator<Item = &'static str> {
+    let has_counterpart =
+        |name: &str| TOOLS.iter().any(|(theirs, ours)| [*theirs, *ours].contains(&name));
+    WRITERS.iter().copied().filter(move |name| !has_counterpart(name))
+}
 
 /// A name that both share, one of qcr's own and an MCP tool's all stay as they are.
 pub fn to_qcr(name: &str) -> &str {

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use qcr_core::event;
 use qcr_core::gate::{Rule, Verdict};
 use qcr_core::listener::{Listener, Point, Ruling, Say};
-use qcr_core::settings::Settings;
+use qcr_core::settings::{Settings, parse_rule};
 use qcr_core::state::State;
 use qcr_core::text::{one_line, without_middle};
 use qcr_core::tool::{Context, MAX_RESULT_CHARS, Observer, ToolError};
@@ -142,7 +142,7 @@ fn allowed_tools(entry: &Entry, cx: &Context) -> Vec<Rule> {
         _ => values.fill(&rule),
     });
     let parse = |rule: String| {
-        rule.parse().inspect_err(|error| tracing::debug!("/{}: {error}", entry.name)).ok()
+        parse_rule(&rule).inspect_err(|error| tracing::debug!("/{}: {error}", entry.name)).ok()
     };
     rules.filter_map(parse).collect()
 }

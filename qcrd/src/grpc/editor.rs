@@ -28,7 +28,13 @@ pub fn describe(sessions: &Sessions, id: &SessionId, files: &[OpenFile]) -> Resu
         settings::load(&places, &env).map_err(|error| SessionError::Setup(error.into()))?;
     // Having a file open is no yes, whatever the session's mode.
     let (mode, settings) = (Mode::Suggest, &loaded.settings);
-    let gate = Gate { places: &places, mode, granted: &[], settings, tool: "ReadFile" };
+    let gate = Gate {
+        places: &places,
+        mode,
+        granted: &[],
+        permissions: &settings.permissions,
+        tool: "ReadFile",
+    };
 
     let mut text = String::from("<editor>\nOpen in the user's editor, and perhaps unrelated:\n");
     let mut room = MAX_SELECTED_BYTES;

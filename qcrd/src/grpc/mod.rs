@@ -1,5 +1,6 @@
 //! The gRPC door: `proto/qcr/v1` in terms of [`Sessions`]. It holds no state of its own.
 
+mod answers;
 mod balances;
 mod budgets;
 mod checkpoints;

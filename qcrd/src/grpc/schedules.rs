@@ -9,7 +9,7 @@ use qcr_proto::v1::{self, ScheduleRunState, ScheduleState};
 use qcr_store::schedules::{Fate, Run, Schedule, Standing};
 use tonic::{Code, Request, Response, Status};
 
-use super::status::{Reply, from_person};
+use super::status::{Reply, from_person, with_code};
 use super::{budgets, decode, encode};
 use crate::schedules::{ScheduleError, Schedules, plan};
 
@@ -204,6 +204,6 @@ impl From<ScheduleError> for Status {
             Ended(_) | Disabled | Ephemeral | SubAgent | Environment(_) => Code::FailedPrecondition,
             Full => Code::ResourceExhausted,
         };
-        Self::new(code, error.to_string())
+        with_code(code, &error)
     }
 }

@@ -228,7 +228,7 @@ impl SessionService for Service {
             reason: decode::reason(request.reason)?,
         };
         let env = request.environment.map(decode::env);
-        super::trust::answer(&self.0, &request.session_id.into(), answer, env).await?;
+        super::answers::answer(&self.0, &request.session_id.into(), answer, env).await?;
         self.0.store().sync().await.map_err(status)?;
         Ok(Response::new(v1::AnswerResponse {}))
     }

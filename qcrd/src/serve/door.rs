@@ -100,8 +100,8 @@ impl Door {
 
     /// Returns the cursor before the input, once that is on disk.
     pub async fn submit(&self, id: &SessionId, mut input: Input) -> Result<u64, SessionError> {
-        let own_mode = self.session(id)?.summary.situation.mode;
-        input.terms.get_or_insert_default().mode = Some(own_mode.min(self.mode()?));
+        self.session(id)?;
+        input.terms.get_or_insert_default().mode = Some(self.mode()?);
         let env = self.lost_env(id)?;
         let after =
             self.sessions.send(id, |respond| Command::Submit { input, env, respond }).await?;

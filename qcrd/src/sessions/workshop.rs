@@ -80,7 +80,8 @@ impl Workshop {
         let jobs = Arc::<Jobs>::default();
         let hooks = Hooks::default();
         let checkpoints = Arc::new(Checkpoints::new(state, qcr_home));
-        let tools = jobs.add_tools(qcr_tools::builtin()).with(UndoEdit(checkpoints.clone()));
+        let tools =
+            qcr_tools::with_shell(qcr_tools::builtin(), &jobs).with(UndoEdit(checkpoints.clone()));
         let browsers = qcr_tools::Browsers::default();
         let tools = tools.with(qcr_tools::Browser(browsers.clone()));
         let servers = qcr_tools::LanguageServers::default();

@@ -9,8 +9,11 @@ mod support;
 mod tools;
 pub mod until;
 
+use std::sync::Arc;
+
 use qcr_core::toolbox::Toolbox;
 
+use self::jobs::Jobs;
 pub use self::lsp::{EditErrors, LanguageServers};
 pub use self::sandbox::explain_block;
 pub use self::support::browsers::Browsers;
@@ -45,4 +48,9 @@ pub fn builtin() -> Toolbox {
         .with(tools::ask_user_question::AskUserQuestion)
         .with(tools::config::Config)
         .with(tools::oracle::Oracle)
+}
+
+/// Adds Shell and Job, which share the background jobs.
+pub fn with_shell(toolbox: Toolbox, jobs: &Arc<Jobs>) -> Toolbox {
+    toolbox.with(tools::shell::Shell(jobs.clone())).with(tools::job::JobTool(jobs.clone()))
 }

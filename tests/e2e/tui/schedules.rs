@@ -6,13 +6,13 @@ use crate::support::{Reply, World};
 #[test]
 fn a_loop_fires_in_its_session_and_can_be_paused_and_deleted() {
     let world = World::new();
-    let window = Window::open(&world, &[]);
+    let window = Window::chat(&world);
     window.submit("/loop 0 0 30 2 * never");
     window.wait_for("never comes");
     drop(window);
 
     world.model.respond(|_| Some(Reply::text("All green.")));
-    let window = Window::open(&world, &[]);
+    let window = Window::chat(&world);
     window.submit("/loop 1s check the build");
     window.wait_for("auto mode");
     window.wait_for("All green.");

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::{Agent, Flow};
 use crate::event::{Attachment, Event, Input, InputKind, Outcome};
-use crate::gate::Rule;
 use crate::id::CallId;
 use crate::listener::{Point, Ruling, Say};
+use crate::settings::parse_rule;
 use crate::tool::{Context, Output, ToolError};
 use crate::toolbox::Toolbox;
 
@@ -33,7 +33,7 @@ impl Agent {
         input.expansion = ruling.rewrite;
         let (mut attachments, mut notices) = (Vec::new(), Vec::new());
         for rule in ruling.allow {
-            match rule.parse::<Rule>() {
+            match parse_rule(&rule) {
                 Ok(_) => input.terms.get_or_insert_default().allow.push(rule),
                 Err(error) => notices.push(format!("{error}, so it allows nothing")),
             }

@@ -20,15 +20,17 @@ impl Agent {
     pub(super) async fn begin(&mut self) -> Flow {
         let Some(input) = self.state.queued(|queued| !queued.held).next() else { return Ok(()) };
         let (input_id, kind, max_turns) = (input.id.clone(), input.kind, input.max_turns);
+        let has_mode = input.terms.as_ref().is_some_and(|terms| terms.mode.is_some());
         (self.kit, self.compaction_failed, self.declined_below) = (None, false, None);
         if let Err(error) = self.host.change_env(EnvChange::Begin(input_id.clone())) {
             tracing::warn!(session = %self.id, "a turn keeps the environment of the last: {error}");
         }
         // A broken set-up is reported by that first step, once there is a turn to fail or pause.
         let default_limit = self.kit().ok().and_then(|kit| kit.settings.max_turns).map(u32::from);
-        let mut events =
-            vec![Event::TurnStarted { input_id, kind, max_turns: max_turns.or(default_limit) }];
-        events.extend(self.observation(None));
+        let started = Event::TurnStarted { input_id, kind, max_turns: max_turns.or(default_limit) };
+        let mut events = Vec::from_iter(self.observation(None));
+        // An input's mode is weighed against the session's as that is now, so that comes first.
+        events.insert(if has_mode { events.len() } else { 0 }, started);
         events.extend(self.kit.iter().flat_map(|kit| self.new_notices(&kit.warnings)));
         self.commit(events).await?;
         if self.state.turn.as_ref().is_some_and(|turn| turn.modes.is_some()) {

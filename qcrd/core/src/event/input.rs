@@ -109,7 +109,7 @@ pub struct Terms {
     pub allow: Vec<String>,
     /// What the user had allowed for the parent's session.
     pub granted: Vec<Effect>,
-    /// The mode of its turn, in place of the session's.
+    /// The mode of its turn, in place of the session's. Only a schedule's can be the looser.
     pub mode: Option<Mode>,
     /// What its turn may spend.
     pub budget: Option<Budget>,

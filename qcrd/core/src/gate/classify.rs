@@ -6,8 +6,7 @@ use super::case::{below, fold, is_within, passes_through};
 use super::effect::Effect;
 use super::secrets::{Stores, has_secret_name};
 use super::verdict::Class;
-use crate::paths::{Places, follow_links};
-use crate::settings::McpFile;
+use crate::paths::{MCP_FILE, Places, follow_links};
 
 /// System directories that no file tool may change, unless the project itself lies in one.
 const PROTECTED_TREES: &[&str] = &[
@@ -110,7 +109,7 @@ impl Classifier<'_> {
             || self.is_extension(&folded)
             || leads_here(places.user_settings())
             || leads_here(places.project_settings())
-            || leads_here(places.main_project().join(McpFile::NAME))
+            || leads_here(places.main_project().join(MCP_FILE))
             || leads_here(places.main_project().join(".qcr"))
         {
             Class::WriteSettings

@@ -9,7 +9,7 @@ use super::{Class, Effect, Gate, Mode, Rule, Verdict};
 impl Gate<'_> {
     pub(super) fn judge_command(&self, effect: &Effect, line: &str, cwd: &Path) -> Verdict {
         let (script, class) = (Script::parse(line), self.classifier().of(effect));
-        let has_restrictions = self.settings.permissions.restricts();
+        let has_restrictions = self.permissions.restricts();
         let parts = match self.mode {
             Mode::Auto if !has_restrictions => None,
             _ => self.parts(&script, cwd, class),
@@ -57,8 +57,7 @@ impl Gate<'_> {
 
     /// `class` is that of the whole line.
     pub(super) fn judge_part(&self, part: &Part, class: Class) -> Verdict {
-        let has_rule =
-            self.settings.permissions.allowing().any(|rule| rule.allows_command(&part.words));
+        let has_rule = self.permissions.allowing().any(|rule| rule.allows_command(&part.words));
         match class.in_mode(self.mode) {
             _ if part.inspects => {}
             Verdict::Ask(_) if has_rule => {}
@@ -102,7 +101,7 @@ impl Gate<'_> {
     }
 
     fn has_path_restrictions(&self) -> bool {
-        let permissions = &self.settings.permissions;
+        let permissions = self.permissions;
         permissions.deny.iter().chain(&permissions.ask).any(Rule::is_about_paths)
     }
 

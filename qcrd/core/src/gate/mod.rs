@@ -8,6 +8,7 @@ mod classify;
 mod command;
 mod effect;
 mod mode;
+mod permissions;
 mod rule;
 mod secrets;
 mod shell;
@@ -25,12 +26,12 @@ use self::case::fold;
 use self::classify::Classifier;
 pub use self::effect::Effect;
 pub use self::mode::Mode;
+pub use self::permissions::Permissions;
 use self::rule::Access;
-pub use self::rule::{Rule, RuleError};
+pub use self::rule::{Rule, RuleError, WRITERS};
 pub use self::secrets::{Stores, stores_in_home};
 pub use self::verdict::{Class, Verdict};
 use crate::paths::Places;
-use crate::settings::Settings;
 
 /// Judges effects for one session.
 #[derive(Clone, Copy)]
@@ -39,7 +40,7 @@ pub struct Gate<'a> {
     pub mode: Mode,
     /// Effects that a person allowed for the rest of the session.
     pub granted: &'a [Effect],
-    pub settings: &'a Settings,
+    pub permissions: &'a Permissions,
     /// The tool that is called, for rules that name nothing else.
     pub tool: &'a str,
 }
@@ -85,7 +86,7 @@ impl Gate<'_> {
 
     /// Whether [`Self::denies_change`] holds for any path.
     pub fn denies_some_path(&self) -> bool {
-        self.settings.permissions.deny.iter().any(Rule::is_about_paths)
+        self.permissions.deny.iter().any(Rule::is_about_paths)
     }
 
     /// Whether a deny rule forbids changing this path.
@@ -106,7 +107,7 @@ impl Gate<'_> {
     pub fn refusal(&self, class: Class) -> String {
         match class {
             Class::DenyRule(index) => {
-                let rule = self.settings.permissions.deny.get(index).map_or("", Rule::as_str);
+                let rule = self.permissions.deny.get(index).map_or("", Rule::as_str);
                 format!(
                     "Refused: this call {class}: {rule}. Do not try another way to do the same."
                 )
@@ -166,7 +167,7 @@ impl Gate<'_> {
 
     /// What the deny and ask rules that `binds` picks have to say.
     fn restriction(&self, binds: impl Fn(&Rule) -> bool) -> Verdict {
-        let permissions = &self.settings.permissions;
+        let permissions = self.permissions;
         match permissions.deny.iter().position(&binds) {
             Some(index) => Verdict::Refuse(Class::DenyRule(index)),
             None if permissions.ask.iter().any(binds) => Verdict::Ask(Class::AskRule),
@@ -184,13 +185,13 @@ impl Gate<'_> {
         let covers = |granted: &Effect| {
             granted == effect || class == Class::WriteProject && classifier.of(granted) == class
         };
-        let mut rules = self.settings.permissions.allowing();
+        let mut rules = self.permissions.allowing();
         !class.asks_every_time()
             && (self.granted.iter().any(covers)
                 || rules.any(|rule| rule.allows(self.tool, effect, class, classifier)))
     }
 
     fn classifier(&self) -> Classifier<'_> {
-        Classifier { places: self.places, stores: &self.settings.permissions.stores }
+        Classifier { places: self.places, stores: &self.permissions.stores }
     }
 }

@@ -45,12 +45,9 @@ impl Gate<'_> {
             }
         }
         // An offer that would leave the question standing is no offer.
-        let mut settings = self.settings.clone();
-        settings
-            .permissions
-            .saved
-            .extend(texts.iter().filter_map(|text| text.parse::<Rule>().ok()));
-        let verdict = Gate { settings: &settings, ..*self }.judge(effects);
+        let mut permissions = self.permissions.clone();
+        permissions.saved.extend(texts.iter().filter_map(|text| text.parse::<Rule>().ok()));
+        let verdict = Gate { permissions: &permissions, ..*self }.judge(effects);
         if verdict == Verdict::Run { texts } else { Vec::new() }
     }
 

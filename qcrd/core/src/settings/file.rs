@@ -7,7 +7,7 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Map, Value};
 
-use super::{Key, Settings, SettingsError};
+use super::{Key, Settings, SettingsError, rules};
 use crate::files::read_text;
 use crate::text::without_middle;
 
@@ -42,9 +42,14 @@ impl SettingsFile {
         let (mut unknown, whole) = (Vec::new(), Value::Object(file.values.clone()));
         let mut note_unknown = |key: serde_ignored::Path<'_>| unknown.push(key_parts(&key));
         let checked = serde_ignored::Deserializer::new(&whole, &mut note_unknown);
-        if let Err(error) = serde_path_to_error::deserialize::<_, Settings>(checked) {
-            let key: Vec<_> = error.path().iter().map(ToString::to_string).collect();
-            return Err(invalid(file.line_of(&key), in_plain_words(&error.to_string())));
+        let settings =
+            serde_path_to_error::deserialize::<_, Settings>(checked).map_err(|error| {
+                let key: Vec<_> = error.path().iter().map(ToString::to_string).collect();
+                invalid(file.line_of(&key), in_plain_words(&error.to_string()))
+            })?;
+        if let Some((list, index, error)) = rules::first_unknown(&settings.permissions) {
+            let line = file.line_of(&["permissions", list, &index.to_string()]);
+            return Err(invalid(line, format!("permissions.{list}[{index}]: {error}")));
         }
         if let Some((key, problem)) = Key::default().out_of_range(&whole) {
             return Err(invalid(file.line_of(key.parts()), problem));

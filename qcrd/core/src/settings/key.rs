@@ -6,9 +6,8 @@ use std::sync::LazyLock;
 use serde_json::{Map, Value};
 
 use super::{Settings, SettingsError};
+use crate::dotted;
 use crate::text::{nearest, one_line};
-
-const MAX_BYTES: usize = 512;
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(Settings::schema);
 
@@ -17,25 +16,9 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(Settings::schema);
 pub struct Key(pub(super) Vec<String>);
 
 impl Key {
-    /// Dots part the names, except inside double quotes and before a digit, as in "gpt-4.1".
     pub fn parse(text: &str) -> Result<Self, SettingsError> {
-        let (mut parts, mut part, mut quoted) = (Vec::new(), String::new(), false);
-        let mut chars = text.trim().chars().take(MAX_BYTES).peekable();
-        while let Some(c) = chars.next() {
-            match c {
-                '"' => quoted = !quoted,
-                '.' if !quoted && !chars.peek().is_some_and(char::is_ascii_digit) => {
-                    parts.push(std::mem::take(&mut part));
-                }
-                c => part.push(c),
-            }
-        }
-        parts.push(part);
-        if quoted || text.len() > MAX_BYTES || parts.iter().any(String::is_empty) {
-            let problem = format!("{:?} is not a setting's name", one_line(text, 60));
-            return Err(SettingsError::UnknownKey(problem));
-        }
-        Ok(Self(parts))
+        let problem = || format!("{:?} is not a setting's name", one_line(text, 60));
+        dotted::split(text).map(Self).ok_or_else(|| SettingsError::UnknownKey(problem()))
     }
 
     /// The names from the outermost object inwards.
@@ -134,12 +117,7 @@ impl Key {
 /// In the form that [`Key::parse`] reads.
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let starts_with_digit = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
-        let written = self.0.iter().map(|part| {
-            let plain = !starts_with_digit(part) && part.split('.').skip(1).all(starts_with_digit);
-            if plain { part.clone() } else { format!("\"{part}\"") }
-        });
-        f.write_str(&written.collect::<Vec<_>>().join("."))
+        f.write_str(&dotted::join(&self.0))
     }
 }
 

@@ -12,6 +12,7 @@ use super::SettingsError;
 use super::file::{in_plain_words, read_object, remove_nulls};
 use crate::conceal::HIDDEN;
 use crate::env::{Env, MCP_VARIABLE};
+use crate::paths::MCP_FILE;
 
 /// One server: a command to start, or a URL. Text may hold ${VAR} and ${VAR:-default}.
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -122,10 +123,8 @@ pub struct McpFile {
 }
 
 impl McpFile {
-    pub const NAME: &str = ".mcp.json";
-
     pub(super) fn read(project: &Path) -> Self {
-        let path = project.join(Self::NAME);
+        let path = project.join(MCP_FILE);
         match servers_in(&path) {
             Ok(servers) => Self { path, servers, problem: None },
             Err(error) => Self { path, servers: Map::new(), problem: Some(error.to_string()) },

@@ -16,10 +16,10 @@ mod mcp;
 mod memo;
 mod memorix;
 mod notify;
-mod permissions;
 mod project;
 mod providers;
 mod record;
+mod rules;
 mod sandbox;
 mod serve;
 mod team;
@@ -40,15 +40,15 @@ pub use self::lsp::{LspServerSettings, LspSettings};
 pub use self::mcp::{McpFile, McpOAuth, McpServer};
 pub use self::memorix::MemorixSettings;
 pub use self::notify::*;
-pub use self::permissions::Permissions;
 pub use self::providers::*;
 pub use self::record::Record;
+pub use self::rules::parse_rule;
 pub use self::sandbox::SandboxSettings;
 pub use self::serve::*;
 pub use self::team::*;
 pub use self::tools::ToolSettings;
 pub use self::trust::{Item, Trust, TrustState};
-use crate::gate::Mode;
+use crate::gate::{Mode, Permissions};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -175,7 +175,9 @@ impl State {
         let mode = |terms: &Option<Box<Terms>>| terms.as_ref()?.mode;
         if let Some(input) = input.filter(|input| input.begins_run()) {
             self.terms.clone_from(&input.terms);
-            turn.modes = mode(&self.terms).map(|mode| (mode, own));
+            let is_scheduled = self.terms.as_ref().is_some_and(|terms| terms.schedule.is_some());
+            let allowed = |mode: crate::gate::Mode| if is_scheduled { mode } else { mode.min(own) };
+            turn.modes = mode(&self.terms).map(|mode| (allowed(mode), own));
             // A plan changes nothing, so its command is left to the turn that carries it out.
             let command = self.terms.as_ref().and_then(|terms| terms.until.clone());
             let command = command.filter(|_| turn.kind != InputKind::Plan);

@@ -1,6 +1,7 @@
 //! The process table, read from /proc. A process that cannot be read has ended or is another user's.
 
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 use std::{fs, io, iter};
 
 use rustix::io::Errno;
@@ -8,6 +9,8 @@ use rustix::process::{Pid, PidfdFlags, Signal, getpid, pidfd_open, pidfd_send_si
 
 /// Up to this many pids are tried one by one, which is quicker than reading the whole table.
 const FEW: i32 = 200;
+/// How long to wait for a process to finish its `exec`.
+const EXEC_LIMIT: Duration = Duration::from_millis(100);
 
 /// Kills the other processes that have `entry` in their environment.
 pub fn kill_carriers(entry: &str) -> io::Result<Vec<Pid>> {
@@ -68,14 +71,25 @@ fn all() -> io::Result<Vec<Pid>> {
 }
 
 fn carries(pid: Pid, entry: &str) -> bool {
-    fs::read(format!("/proc/{}/environ", pid.as_raw_pid()))
-        .is_ok_and(|all| all.split(|byte| *byte == 0).any(|one| one == entry.as_bytes()))
+    let read = || fs::read(format!("/proc/{}/environ", pid.as_raw_pid())).ok();
+    let Some(mut all) = read() else { return false };
+    // In the middle of `exec` a process shows no environment.
+    if all.is_empty() {
+        let deadline = Instant::now() + EXEC_LIMIT;
+        while Process::read(pid).is_some_and(|it| it.is_in_exec) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        all = read().unwrap_or_default();
+    }
+    all.split(|byte| *byte == 0).any(|one| one == entry.as_bytes())
 }
 
 struct Process {
     pid: Pid,
     /// Neither a zombie nor a mere thread, which /proc also answers for.
     is_live: bool,
+    /// It has memory, but no environment in it yet.
+    is_in_exec: bool,
     parent: Option<Pid>,
     group: Option<Pid>,
     /// Clock ticks since boot.
@@ -94,6 +108,7 @@ impl Process {
         // A thread has no signal to send on its exit.
         let is_live = *fields.first()? != "Z" && *fields.get(35)? != "-1";
         let started = fields.get(19)?.parse().ok()?;
-        Some(Self { pid, is_live, parent: pid_at(1), group: pid_at(2), started })
+        let is_in_exec = *fields.get(20)? != "0" && fields.get(48) == Some(&"0");
+        Some(Self { pid, is_live, is_in_exec, parent: pid_at(1), group: pid_at(2), started })
     }
 }

@@ -1,8 +1,8 @@
 //! What narrows a hook to some occasions: its `matcher` and its `if`.
 
-use qcr_core::gate::{Effect, Gate, Mode, Rule, Verdict};
+use qcr_core::gate::{Effect, Gate, Mode, Verdict};
 use qcr_core::paths::Places;
-use qcr_core::settings::Settings;
+use qcr_core::settings::{Settings, parse_rule};
 use regex::Regex;
 
 use crate::names::{rule_to_qcr, split_rule, to_claude, to_qcr};
@@ -69,7 +69,7 @@ impl Condition {
         }
         let detail = if brackets.is_empty() {
             Detail::Any
-        } else if let Ok(rule) = rule_to_qcr(text).parse::<Rule>() {
+        } else if let Ok(rule) = parse_rule(&rule_to_qcr(text)) {
             let mut settings = Settings::default();
             settings.permissions.deny.push(rule);
             Detail::Rule(settings.into())
@@ -87,7 +87,13 @@ impl Condition {
         match &self.detail {
             // As in permission rules, a path for Edit or Write stands for both.
             Detail::Rule(settings) if self.tool == tool || edits(&self.tool) && edits(tool) => {
-                let gate = Gate { places, mode: Mode::Auto, granted: &[], settings, tool };
+                let gate = Gate {
+                    places,
+                    mode: Mode::Auto,
+                    granted: &[],
+                    permissions: &settings.permissions,
+                    tool,
+                };
                 matches!(gate.judge(effects), Verdict::Refuse(_))
             }
             Detail::Rule(_) => false,

@@ -13,14 +13,12 @@ use futures_util::future::join_all;
 use qcr_core::event::Input;
 use qcr_core::id::{InputId, SessionId};
 use qcr_core::tool::{Context, ToolError};
-use qcr_core::toolbox::Toolbox;
 use qcr_exec::Running;
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::job::{Job, Origin, Progress, State};
 pub use self::output::{Excerpt, Printed};
 use crate::support::command::Command;
-use crate::tools;
 
 const MAX_RUNNING_PER_SESSION: usize = 32;
 /// Of all sessions together. Their output files stay.
@@ -53,11 +51,6 @@ impl Default for Jobs {
 }
 
 impl Jobs {
-    /// Adds Shell and Job.
-    pub fn add_tools(self: &Arc<Self>, toolbox: Toolbox) -> Toolbox {
-        toolbox.with(tools::shell::Shell(self.clone())).with(tools::job::JobTool(self.clone()))
-    }
-
     /// It never gives `None`.
     pub async fn next_news(&self) -> Option<News> {
         self.unread.lock().await.recv().await

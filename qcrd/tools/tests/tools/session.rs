@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 pub static TOOLS: LazyLock<Toolbox> =
-    LazyLock::new(|| Arc::<Jobs>::default().add_tools(qcr_tools::builtin()));
+    LazyLock::new(|| qcr_tools::with_shell(qcr_tools::builtin(), &Arc::<Jobs>::default()));
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 #[derive(Clone)]

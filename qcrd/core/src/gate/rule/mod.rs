@@ -23,14 +23,16 @@ use super::classify::Classifier;
 use super::effect::Effect;
 use super::shell::{Mentions, Word};
 use super::verdict::Class;
+use crate::dotted;
 use crate::paths::Places;
-use crate::settings::Key;
 use crate::text::{nearest, one_line};
 
 const MAX_BYTES: usize = 1_000;
+const NO_SETTING: &str = "names no setting";
 
 const READERS: &[&str] = &["Read", "ReadFile", "Glob", "Grep", "ListDirectory", "Lsp"];
-const WRITERS: &[&str] = &[
+/// The names in rules of all that changes files.
+pub const WRITERS: &[&str] = &[
     "Write",
     "Edit",
     "CopyPath",
@@ -133,9 +135,9 @@ fn pattern(text: &str) -> Result<Pattern, String> {
         }
         "Shell" if inner == "*" => Ok(Pattern::Tool("Shell")),
         "Shell" => CommandPattern::parse(inner).map(Pattern::Command),
-        "Config" => match Key::parse(inner).and_then(|key| key.check().map(|()| key)) {
-            Ok(key) => Ok(Pattern::Setting(key.to_string())),
-            Err(_) => Err("names no setting".into()),
+        "Config" => match dotted::split(inner) {
+            Some(parts) => Ok(Pattern::Setting(dotted::join(&parts))),
+            None => Err(NO_SETTING.into()),
         },
         name if READERS.contains(&name) => {
             Ok(Pattern::Path(Access::Read, PathPattern::parse(inner)?.into()))
@@ -163,6 +165,16 @@ fn tool(name: &str) -> Result<&'static str, String> {
 impl Rule {
     pub fn as_str(&self) -> &str {
         &self.text
+    }
+
+    /// Fails if it is about a setting that does not exist, which the gate alone cannot know.
+    pub(crate) fn check_setting(&self, exists: impl Fn(&str) -> bool) -> Result<(), RuleError> {
+        match &self.pattern {
+            Pattern::Setting(key) if !exists(key) => {
+                Err(RuleError { rule: one_line(&self.text, 80), problem: NO_SETTING.into() })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether it is nothing but this tool's name.

@@ -48,7 +48,7 @@ fn a_rule_reads_back_as_itself_and_to_deny_by_it_allows_nothing_more() {
             network("docs.example.com", false),
         ];
         let mut verdicts = |allow: &[Rule], deny: &[Rule]| {
-            let permissions = &mut scene.settings.permissions;
+            let permissions = &mut scene.permissions;
             (permissions.allow, permissions.deny) = (allow.into(), deny.into());
             effects.iter().map(|effect| scene.row(effect)).collect::<String>()
         };

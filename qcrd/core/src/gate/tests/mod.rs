@@ -11,16 +11,15 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Class, Effect, Gate, Mode, Verdict};
+use super::{Class, Effect, Gate, Mode, Permissions, Verdict};
 use crate::paths::Places;
-use crate::settings::Settings;
 
 const MODES: [Mode; 4] = [Mode::ReadOnly, Mode::Suggest, Mode::Workspace, Mode::Auto];
 
 /// A home, and beside it a project with a few files.
 struct Scene {
     places: Places,
-    settings: Settings,
+    permissions: Permissions,
     granted: Vec<Effect>,
     _scratch: TempDir,
 }
@@ -39,8 +38,8 @@ impl Scene {
             outputs: home.join(".qcr/outputs/one"),
             home: Some(home),
         };
-        let settings = serde_json::from_value(json!({ "permissions": permissions })).unwrap();
-        let scene = Self { places, settings, granted: Vec::new(), _scratch: scratch };
+        let permissions = serde_json::from_value(permissions).unwrap();
+        let scene = Self { places, permissions, granted: Vec::new(), _scratch: scratch };
         for file in ["README.md", "src/main.rs", "../other/notes.txt", "~/.ssh/config"] {
             scene.write(file, "text\n");
         }
@@ -65,8 +64,8 @@ impl Scene {
     }
 
     fn gate(&self, mode: Mode) -> Gate<'_> {
-        let Self { places, settings, granted, .. } = self;
-        Gate { places, mode, granted, settings, tool: "WriteFile" }
+        let Self { places, permissions, granted, .. } = self;
+        Gate { places, mode, granted, permissions, tool: "WriteFile" }
     }
 
     fn command(&self, line: &str) -> Effect {
@@ -192,7 +191,7 @@ fn a_malformed_rule_says_what_is_wrong() {
         ("Read(a/*/../b)", "only at its start"),
         ("Read($HOME/a)", "must hold a path"),
         ("mcp__db__a.b", "must be mcp__SERVER"),
-        ("Config(nothing)", "names no setting"),
+        ("Config(a..b)", "names no setting"),
         ("Thinking(hard)", "takes nothing"),
     ] {
         let error = rule.parse::<super::Rule>().unwrap_err().to_string();

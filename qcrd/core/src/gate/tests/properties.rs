@@ -50,14 +50,14 @@ fn a_path_rule_matches_whole_names_and_deny_matches_all_that_allow_does() {
     holds((names(), names()), |(pattern, path)| {
         let rule: Rule = format!("Write(./{})", pattern.join("/")).parse().unwrap();
         let effects = [Effect::Write(scene.path(&path.join("/")))];
-        let mut settings = scene.settings.clone();
-        settings.permissions.allow.push(rule.clone());
+        let mut permissions = scene.permissions.clone();
+        permissions.allow.push(rule.clone());
         let gate = scene.gate(Mode::Suggest);
         let allowed =
-            crate::gate::Gate { settings: &settings, ..gate }.judge(&effects) == Verdict::Run;
+            crate::gate::Gate { permissions: &permissions, ..gate }.judge(&effects) == Verdict::Run;
         assert_eq!(allowed, path.starts_with(&pattern));
-        settings.permissions.deny.push(rule);
-        let denied = crate::gate::Gate { settings: &settings, ..gate }.judge(&effects);
+        permissions.deny.push(rule);
+        let denied = crate::gate::Gate { permissions: &permissions, ..gate }.judge(&effects);
         assert!(!allowed || matches!(denied, Verdict::Refuse(_)));
     });
 }
@@ -67,9 +67,9 @@ fn an_offered_rule_is_well_formed_and_allows_no_second_command() {
     let scene = Scene::plain();
     holds("(make|cargo test|sh|rm)( [a-c*'\"$;|:()/.-]{1,4}){0,3}", |line| {
         let rules = scene.offer(scene.command(&line));
-        let mut settings = scene.settings.clone();
-        settings.permissions.saved.extend(rules.iter().map(|rule| rule.parse::<Rule>().unwrap()));
-        let gate = crate::gate::Gate { settings: &settings, ..scene.gate(Mode::Suggest) };
+        let mut permissions = scene.permissions.clone();
+        permissions.saved.extend(rules.iter().map(|rule| rule.parse::<Rule>().unwrap()));
+        let gate = crate::gate::Gate { permissions: &permissions, ..scene.gate(Mode::Suggest) };
         assert_eq!(gate.judge(&[scene.command(&line)]) == Verdict::Run, !rules.is_empty());
         for other in ["sh -c x", "rm -r src", &format!("{line}\ntouch x")] {
             assert_ne!(gate.judge(&[scene.command(other)]), Verdict::Run, "{rules:?}");
