@@ -206,3 +206,38 @@ fn an_answer_that_only_the_parent_had_logged_at_a_crash_is_not_asked_for_again()
     world.qcr(&["session", "wait", &parent]).ok();
     assert_eq!(world.read("log"), "ran\n");
 }
+
+#[test]
+fn a_sub_agent_whose_cancel_a_crash_cut_off_is_cancelled_at_the_next_start() {
+    let world = World::asking();
+    world.model.script([Reply::call("Task", json!({"task": "make x"})), Reply::shell("touch x")]);
+    let parent = world.detach("delegate");
+    world.question();
+    let sql = "SELECT key, summary FROM sessions WHERE id != ?";
+    let read = |row: &rusqlite::Row| Ok((row.get::<_, i64>(0)?, row.get::<_, String>(1)?));
+    let (key, waiting) = world.database().query_row(sql, [&parent], read).unwrap();
+    world.qcr(&["session", "cancel", &parent]).ok();
+    let all_cancelled = || {
+        let all = world.qcr(&["session", "list", "--all", "--json"]).json();
+        let is_cancelled =
+            |at: usize| all[at]["state"] == "idle" && all[at]["last_outcome"] == "cancelled";
+        (is_cancelled(0) && is_cancelled(1)).then_some(())
+    };
+    eventually("both cancels", all_cancelled);
+    world.kill_daemon();
+
+    // As if the kill had come just before the sub-agent's.
+    let db = world.database();
+    db.execute(
+        "DELETE FROM events WHERE session = ?1 AND cursor > ?2 ->> 'cursor'",
+        (key, &waiting),
+    )
+    .unwrap();
+    db.execute(
+        "UPDATE sessions SET status = 'waiting', summary = ?2 WHERE key = ?1",
+        (key, &waiting),
+    )
+    .unwrap();
+    eventually("the sub-agent's cancel", all_cancelled);
+    assert!(!world.exists("x"));
+}
