@@ -16,6 +16,8 @@ use crate::address::{PublicResolver, host_of, refuse_private};
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
 /// Sessions seldom differ in their routes; this only bounds a daemon that runs for months.
 const MAX_CLIENTS: usize = 32;
+/// A thousand sessions that end together would otherwise leave as many connections, with their buffers.
+const MAX_IDLE_CONNECTIONS: usize = 64;
 
 /// The daemon's clients, each with its pool of connections.
 #[derive(Clone, Default)]
@@ -135,6 +137,7 @@ impl Route {
             .user_agent(concat!("qcr/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_LIMIT)
             .tcp_nodelay(true)
+            .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
             // A redirect would carry headers such as x-api-key to another host.
             .redirect(redirect::Policy::none())
             .no_proxy();
