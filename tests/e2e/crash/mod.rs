@@ -8,6 +8,7 @@ mod model;
 mod user;
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::os::unix::net::UnixStream;
 use std::process::Child;
 use std::sync::Arc;
@@ -174,17 +175,18 @@ struct Daemon(Child);
 
 impl Daemon {
     fn spawn(world: &World) -> Self {
+        // A child of the last one holds the lock and the socket between its fork and its exec.
+        // Clients try again when that happens, as does a service manager.
+        let lock = File::open(Home::at(&world.qcr_home()).unwrap().lock_file()).unwrap();
+        eventually("the last daemon's lock", || lock.try_lock().ok());
+        lock.unlock().unwrap();
         Self(world.program(env!("CARGO_BIN_EXE_qcrd")).current_dir("/").spawn().unwrap())
     }
 
     fn ready(world: &World) -> Self {
         let mut daemon = Self::spawn(world);
         eventually("the daemon's socket", || {
-            // A child of the last one holds the lock between its fork and its exec.
-            if let Some(status) = daemon.0.try_wait().unwrap() {
-                assert!(status.success(), "qcrd cannot start after a kill: {status}");
-                daemon = Self::spawn(world);
-            }
+            assert_eq!(daemon.0.try_wait().unwrap(), None, "qcrd cannot start after a kill");
             Self::listens(world).then_some(())
         });
         daemon
